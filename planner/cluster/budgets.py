@@ -1,0 +1,64 @@
+"""PodDisruptionBudgets."""
+
+from dataclasses import dataclass
+
+from pydantic import Field
+
+from planner.cluster.manifests import Manifest
+from planner.cluster.schema import Schema, Text, validate
+from planner.cluster.selectors import LabelSelector, Selector, selector_of
+
+_COUNT_OR_SHARE = r"^[0-9]{1,10}%?$"
+
+
+class _Spec(Schema):
+    selector: LabelSelector | None = None
+    min_available: Text | None = Field(None, pattern=_COUNT_OR_SHARE)
+    max_unavailable: Text | None = Field(None, pattern=_COUNT_OR_SHARE)
+
+
+class _Status(Schema):
+    disruptions_allowed: int | None = None
+    disrupted_pods: dict[str, object] = Field(default_factory=dict)
+
+
+class _Object(Schema):
+    spec: _Spec
+    status: _Status | None = None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class DisruptionBudget:
+    namespace: str
+    name: str
+    selector: Selector | None
+    min_available: str | None
+    max_unavailable: str | None
+    reported: int | None  # status.disruptionsAllowed
+    disrupted_pods: frozenset[str]
+
+    def allowed(self, running: int) -> int:
+        """Evictions allowed now: as reported or, for a manifest, with `running` healthy pods."""
+
+        def scaled(amount: str) -> int:
+            return -(-int(amount[:-1]) * running // 100) if amount.endswith("%") else int(amount)
+
+        if self.reported is not None:
+            return self.reported
+        if self.max_unavailable is not None:
+            return scaled(self.max_unavailable)
+        return max(0, running - scaled(self.min_available or "0"))
+
+
+def read_budget(manifest: Manifest) -> DisruptionBudget:
+    budget = validate(_Object, manifest.body, manifest.where)
+    spec, status = budget.spec, budget.status or _Status()
+    return DisruptionBudget(
+        manifest.namespace,
+        manifest.name,
+        selector_of(spec.selector),
+        spec.min_available,
+        spec.max_unavailable,
+        status.disruptions_allowed,
+        frozenset(status.disrupted_pods),
+    )

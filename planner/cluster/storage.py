@@ -1,0 +1,239 @@
+"""Volumes, claims and what limits where they attach."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from planner.cluster.metadata import WithMetadata
+from planner.cluster.schema import Milli, Schema, Text
+from planner.cluster.selectors import LabelSelector, NodeSelector, NodeTerm, Requirement
+
+BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
+SELECTED_NODE = "volume.kubernetes.io/selected-node"
+BETA_CLASS = "volume.beta.kubernetes.io/storage-class"
+DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
+NO_PROVISIONER = "kubernetes.io/no-provisioner"
+
+# In-tree disks are attached by these CSI drivers: field -> (provisioner, driver, the key of its handle).
+_MIGRATED = {
+    "aws_elastic_block_store": ("kubernetes.io/aws-ebs", "ebs.csi.aws.com", "volumeID"),
+    "gce_persistent_disk": ("kubernetes.io/gce-pd", "pd.csi.storage.gke.io", "pdName"),
+    "azure_disk": ("kubernetes.io/azure-disk", "disk.csi.azure.com", "diskURI"),
+    "cinder": ("kubernetes.io/cinder", "cinder.csi.openstack.org", "volumeID"),
+}
+_DRIVER_OF_PROVISIONER = {provisioner: driver for provisioner, driver, _ in _MIGRATED.values()}
+
+
+class Attachment(NamedTuple):
+    driver: str
+    handle: str
+
+
+class Disk(NamedTuple):
+    """An inline disk, which two pods on a node can share only if both may."""
+
+    name: str
+    shareable: bool
+
+
+class DiskSource(Schema):
+    aws_elastic_block_store: dict[str, Any] | None = None
+    gce_persistent_disk: dict[str, Any] | None = None
+    azure_disk: dict[str, Any] | None = None
+    cinder: dict[str, Any] | None = None
+
+    @property
+    def attachment(self) -> Attachment | None:
+        for name, (_, driver, handle) in _MIGRATED.items():
+            if source := getattr(self, name):
+                return Attachment(driver, str(source.get(handle)))
+        return None
+
+
+class Size(Schema):
+    storage: Milli = 0
+
+
+class ClaimResources(Schema):
+    requests: Size | None = None
+
+
+class ClaimSpec(Schema):
+    access_modes: tuple[str, ...] = ()
+    storage_class_name: Text | None = None
+    volume_name: Text = ""
+    volume_mode: str = "Filesystem"
+    volume_attributes_class_name: str = ""
+    selector: LabelSelector | None = None
+    resources: ClaimResources | None = None
+
+
+class Phase(Schema):
+    phase: str = ""
+
+
+class Claim(WithMetadata):
+    spec: ClaimSpec
+    status: Phase | None = None
+
+    @property
+    def size(self) -> int:
+        resources = self.spec.resources
+        return resources.requests.storage if resources and resources.requests else 0
+
+    @property
+    def is_bound(self) -> bool:
+        return bool(self.spec.volume_name) and BIND_COMPLETED in self.metadata.annotations
+
+    def bound(self) -> "Claim":
+        """The claim once the volume controller has bound it to the volume that it names."""
+        annotations = self.metadata.annotations | {BIND_COMPLETED: "yes"}
+        return self.model_copy(
+            update={"metadata": self.metadata.model_copy(update={"annotations": annotations})}
+        )
+
+
+class ClaimName(Schema):
+    claim_name: Text
+
+
+class Volume(DiskSource):
+    name: Text = ""
+    persistent_volume_claim: ClaimName | None = None
+    ephemeral: dict[str, Any] | None = None
+    empty_dir: dict[str, Any] | None = None
+    host_path: dict[str, Any] | None = None
+    iscsi: dict[str, Any] | None = None
+    rbd: dict[str, Any] | None = None
+
+    @property
+    def is_local(self) -> bool:
+        """Whether data on the node's own disk is lost or left behind when the pod moves."""
+        on_disk = self.empty_dir is not None and self.empty_dir.get("medium") != "Memory"
+        return on_disk or self.host_path is not None
+
+    @property
+    def disks(self) -> list[Disk]:
+        if ebs := self.aws_elastic_block_store:
+            return [Disk(f"ebs {ebs.get('volumeID')}", False)]
+        if gce := self.gce_persistent_disk:
+            return [Disk(f"gce {gce.get('pdName')}", bool(gce.get("readOnly")))]
+        if iscsi := self.iscsi:
+            return [Disk(f"iscsi {iscsi.get('iqn')}", bool(iscsi.get("readOnly")))]
+        if rbd := self.rbd:
+            image = f"rbd {rbd.get('pool') or 'rbd'}/{rbd.get('image')}"
+            return [Disk(f"{image} {host}", bool(rbd.get("readOnly"))) for host in rbd.get("monitors") or ()]
+        return []
+
+
+class Reference(Schema):
+    namespace: Text = ""
+    name: Text = ""
+
+
+class CsiSource(Schema):
+    driver: str
+    volume_handle: Text
+
+
+class VolumeAffinity(Schema):
+    required: NodeSelector | None = None
+
+
+class VolumeSpec(DiskSource):
+    capacity: Size | None = None
+    access_modes: tuple[str, ...] = ()
+    storage_class_name: Text = ""
+    volume_mode: str = "Filesystem"
+    volume_attributes_class_name: str = ""
+    claim_ref: Reference | None = None
+    node_affinity: VolumeAffinity | None = None
+    csi: CsiSource | None = None
+
+
+class PersistentVolume(WithMetadata):
+    spec: VolumeSpec
+    status: Phase | None = None
+
+    @property
+    def size(self) -> int:
+        return self.spec.capacity.storage if self.spec.capacity else 0
+
+    @property
+    def class_name(self) -> str:
+        return self.metadata.annotations.get(BETA_CLASS, self.spec.storage_class_name)
+
+    @property
+    def node_terms(self) -> tuple[NodeTerm, ...] | None:
+        affinity = self.spec.node_affinity
+        return affinity.required.terms if affinity and affinity.required else None
+
+    @property
+    def attachment(self) -> Attachment | None:
+        csi = self.spec.csi
+        return Attachment(csi.driver, csi.volume_handle) if csi else self.spec.attachment
+
+
+class TopologyLabel(Schema):
+    key: str
+    values: tuple[Text, ...] = ()
+
+
+class TopologyTerm(Schema):
+    match_label_expressions: tuple[TopologyLabel, ...] = ()
+
+
+class StorageClass(WithMetadata):
+    provisioner: str = ""
+    volume_binding_mode: Literal["Immediate", "WaitForFirstConsumer"] = "Immediate"
+    allowed_topologies: tuple[TopologyTerm, ...] = ()
+
+    @property
+    def driver(self) -> str:
+        return _DRIVER_OF_PROVISIONER.get(self.provisioner, self.provisioner)
+
+    @property
+    def node_terms(self) -> tuple[NodeTerm, ...] | None:
+        terms = [
+            NodeTerm(tuple(Requirement(each.key, "In", each.values) for each in term.match_label_expressions))
+            for term in self.allowed_topologies
+        ]
+        return tuple(terms) or None
+
+
+class StorageCapacity(Schema):
+    storage_class_name: Text
+    node_topology: LabelSelector | None = None
+    capacity: Milli | None = None
+    maximum_volume_size: Milli | None = None
+
+
+@dataclass
+class Storage:
+    claims: dict[str, Claim] = field(default_factory=dict)  # by namespace/name
+    volumes: dict[str, PersistentVolume] = field(default_factory=dict)
+    classes: dict[str, StorageClass] = field(default_factory=dict)
+    capacities: list[StorageCapacity] = field(default_factory=list)
+    drivers_with_capacity: set[str] = field(default_factory=set)
+    attach_limits: dict[str, dict[str, int]] = field(default_factory=dict)  # node -> driver -> volumes
+    attached: dict[str, set[Attachment]] = field(default_factory=dict)  # by node
+
+    def class_name(self, claim: Claim) -> str:
+        named = claim.metadata.annotations.get(BETA_CLASS, claim.spec.storage_class_name)
+        if named is not None:
+            return named
+        classes = self.classes.items()
+        return next((n for n, c in classes if c.metadata.annotations.get(DEFAULT_CLASS) == "true"), "")
+
+    def waits_for_consumer(self, claim: Claim) -> bool:
+        storage_class = self.classes.get(self.class_name(claim))
+        waits = storage_class is not None and storage_class.volume_binding_mode == "WaitForFirstConsumer"
+        return waits and not claim.spec.volume_name
+
+    def attachment(self, key: str) -> Attachment | None:
+        """What the claim takes of a node's attach limit."""
+        if (claim := self.claims.get(key)) is None:
+            return None
+        if volume := self.volumes.get(claim.spec.volume_name):
+            return volume.attachment
+        storage_class = self.classes.get(self.class_name(claim))
+        return Attachment(storage_class.driver, f"claim {key}") if storage_class else None

@@ -1,0 +1,97 @@
+"""YAML text to plain values, built straight from libyaml's events.
+
+This is several times faster than PyYAML's constructor, and lets nesting and alias expansion be limited
+before they cost anything. Only null, true, false and plain integers are typed: `1.10` stays text, so that
+label values keep their spelling and quantities never pass through a float.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import yaml
+
+from planner.cluster import limits
+
+_WORDS: dict[str, object] = {
+    **dict.fromkeys(("", "~", "null", "Null", "NULL")),
+    **dict.fromkeys(("true", "True", "TRUE"), True),
+    **dict.fromkeys(("false", "False", "FALSE"), False),
+}
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,30}").fullmatch
+_NO_KEY: Any = object()
+
+
+def parse_yaml(text: str) -> Iterator[Any]:
+    """Each document of `text`. Raises yaml.YAMLError."""
+    next_event: Any = yaml.CSafeLoader(text).get_event
+    plain = dict(_WORDS)  # also shares repeated strings, which saves much memory on dumps
+    anchors: dict[str, tuple[Any, int]] = {}
+    parents: list[tuple[Any, Any, str | None, int]] = []
+    holder: Any = None
+    key, size, aliased = _NO_KEY, 0, 0
+    while event := next_event():
+        kind = type(event)
+        if kind is yaml.ScalarEvent:
+            size += 1
+            value = event.value
+            if event.anchor:
+                anchors[event.anchor] = (value if event.style else _typed(value), 1)
+            if key is _NO_KEY and type(holder) is dict:
+                if value in holder:
+                    raise _error(f"the key {value!r} appears twice (is a '---' line missing?)", event)
+                key = value
+                continue
+            if not event.style and not event.tag:
+                value = plain[value] if value in plain else plain.setdefault(value, _typed(value))
+        elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
+            if key is _NO_KEY and type(holder) is dict:
+                raise _error("a key must be text", event)
+            if len(parents) >= limits.NESTING:
+                raise _error(f"nested past the limit of {limits.NESTING} levels", event)
+            parents.append((holder, key, event.anchor, size))
+            holder, key = {} if kind is yaml.MappingStartEvent else [], _NO_KEY
+            size += 1
+            continue
+        elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
+            value = _merged(holder, event) if type(holder) is dict and "<<" in holder else holder
+            holder, key, anchor, size_before = parents.pop()
+            if anchor:
+                anchors[anchor] = (value, size - size_before)
+        elif kind is yaml.AliasEvent:
+            if event.anchor not in anchors:
+                raise _error(f"the alias *{event.anchor} has no anchor before it", event)
+            value, added = anchors[event.anchor]
+            size, aliased = size + added, aliased + added
+            if aliased > limits.ALIAS_EXPANSION:
+                raise _error(f"aliases expand past the limit of {limits.ALIAS_EXPANSION:,} values", event)
+            if key is _NO_KEY and type(holder) is dict:
+                key = str(value)
+                continue
+        else:
+            aliased = 0
+            continue
+        if holder is None:
+            yield value
+        elif key is _NO_KEY:
+            holder.append(value)
+        else:
+            holder[key] = value
+            key = _NO_KEY
+
+
+def _typed(text: str) -> object:
+    return _WORDS[text] if text in _WORDS else int(text) if _INTEGER(text) else text
+
+
+def _merged(mapping: dict[str, Any], event: yaml.Event) -> dict[str, Any]:
+    bases = mapping.pop("<<")
+    for base in bases if isinstance(bases, list) else [bases]:
+        if not isinstance(base, dict):
+            raise _error("'<<' merges mappings only", event)
+        mapping = base | mapping
+    return mapping
+
+
+def _error(problem: str, event: Any) -> yaml.YAMLError:
+    return yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
