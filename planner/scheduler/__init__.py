@@ -1,0 +1,23 @@
+"""A replica of kube-scheduler 1.34: configuration, filters, scores, queue and preemption."""
+
+from planner.scheduler.config import ConfigSource, SchedulerConfig, load_config, most_allocated
+from planner.scheduler.framework import Framework
+from planner.scheduler.plugin import Args, Plugin, Rejected, Uniform
+from planner.scheduler.replay import Outcome, Scheduler, Step, daemons_first, queue_order
+
+__all__ = [
+    "Args",
+    "ConfigSource",
+    "Framework",
+    "Outcome",
+    "Plugin",
+    "Rejected",
+    "Scheduler",
+    "SchedulerConfig",
+    "Step",
+    "Uniform",
+    "daemons_first",
+    "load_config",
+    "most_allocated",
+    "queue_order",
+]

@@ -1,0 +1,98 @@
+"""The interface of scheduler plugins, built-in and users' alike."""
+
+from collections.abc import Iterable
+from typing import Any, ClassVar, NamedTuple
+
+from pydantic import BaseModel, ConfigDict
+from pydantic.alias_generators import to_camel
+
+from planner.cluster import Pod, PodClass
+from planner.cluster.nodes import Ints, Mask
+from planner.scheduler.state import Nodes, State
+
+MAX_SCORE = 100
+
+# Which of the nodes fail, as a mask or one boolean, and the reason that a Pending pod reports for them.
+Veto = tuple[Any, str]
+
+
+class Rejected(Exception):
+    """Raised by `pre_filter`: no node will do, for this reason."""
+
+
+class Uniform(NamedTuple):
+    """Returned by `pre_score` when every node gets the same score, which saves the work."""
+
+    score: int
+
+
+class Args(BaseModel):
+    """The base of a plugin's `pluginConfig` arguments. Like the scheduler, it refuses unknown fields."""
+
+    model_config = ConfigDict(alias_generator=to_camel, extra="forbid", frozen=True, defer_build=True)
+
+
+class Plugin:
+    """Override `filter`, `score` or both. The class's name is its name in a scheduler configuration.
+
+    A plugin answers for many nodes at once. `self.state` has the nodes and what is placed on them.
+    """
+
+    args_model: ClassVar[type[Args] | None] = None
+    default_weight: ClassVar[int] = 1
+    # The filter's answer never changes with the pods that are placed, so it is worked out once for each
+    # distinct result of `pre_filter`, which must be hashable, and the optimiser can use it.
+    static: ClassVar[bool] = False
+    # The filter's answer for a node depends on no pod of any other node.
+    node_local: ClassVar[bool] = False
+    # A failing node reports all its reasons, rather than the first.
+    all_reasons: ClassVar[bool] = False
+
+    def __init__(self, state: State, args: Any) -> None:
+        """`args` is an `args_model` or, without one, the configuration's `args` as a dict."""
+        self.state = state
+        self.args = args
+
+    def pre_filter(self, pod: PodClass) -> Any:
+        """Called once for a class of pods. The result goes to `filter`; None skips the filter."""
+        return pod
+
+    def filter(self, pod: Any, nodes: Nodes, /) -> Iterable[Veto]:
+        raise NotImplementedError
+
+    def beyond_preemption(self, pod: Any, reason: str, /) -> Mask | bool:
+        """Where evicting pods cannot cure `reason`."""
+        return self.static
+
+    def pre_score(self, pod: PodClass) -> Any:
+        """Called once for a class of pods. The result goes to `score`; None skips the score."""
+        return pod
+
+    def score(self, pod: Any, nodes: Ints, /) -> Ints | None:
+        """Integers from 0 to 100 for `nodes`, which have passed the filters; None skips the score."""
+        raise NotImplementedError
+
+    def reserve(self, pod: Pod, node: int) -> None:
+        """Called when the pod has been given `node`."""
+
+    def reset(self) -> None:
+        """Forget all that `reserve` noted."""
+
+    @classmethod
+    def implements(cls, method: str) -> bool:
+        return getattr(cls, method) is not getattr(Plugin, method)
+
+
+def largest(values: Any) -> Any:
+    """`values.max()`, at a fraction of its overhead on short arrays."""
+    return values[values.argmax()]
+
+
+def smallest(values: Any) -> Any:
+    return values[values.argmin()]
+
+
+def share_of_largest(raw: Ints) -> Ints:
+    """The scheduler's default normalisation."""
+    top = largest(raw)
+    return raw * MAX_SCORE // top if top else raw

@@ -1,0 +1,67 @@
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from planner.cluster import PodClass, podspec
+from planner.cluster.nodes import Ints
+from planner.cluster.selectors import ANY_NODE, NodeChoice, NodeTerm
+from planner.scheduler.plugin import Args, Plugin, Rejected, Veto, share_of_largest
+from planner.scheduler.state import Nodes
+
+
+class NodeAffinityArgs(Args):
+    added_affinity: podspec.NodeAffinity | None = None
+
+
+def named_nodes(choice: NodeChoice) -> set[str] | None:
+    """The only nodes that the scheduler looks at, if every term names some."""
+    names: set[str] = set()
+    for term in choice.terms or ():
+        listed = [set(part.values) for part in term.name if part.operator == "In"]
+        if not listed:
+            return None
+        names |= set.intersection(*listed)
+    return names if choice.terms else None
+
+
+class NodeAffinity(Plugin):
+    """Node selectors, and required and preferred node affinity."""
+
+    args_model = NodeAffinityArgs
+    static = True
+    default_weight = 2
+
+    @cached_property
+    def _added(self) -> tuple[NodeChoice, tuple[tuple[int, NodeTerm], ...]]:
+        added = self.args.added_affinity
+        if added is None:
+            return ANY_NODE, ()
+        required = NodeChoice(terms=added.required.terms) if added.required else ANY_NODE
+        return required, tuple((each.weight, each.preference.term) for each in added.preferred)
+
+    @cached_property
+    def _raw_scores(self) -> dict[tuple[tuple[int, NodeTerm], ...], Ints]:
+        return {}
+
+    def pre_filter(self, pod: PodClass) -> NodeChoice | None:
+        if pod.node_choice == ANY_NODE == self._added[0]:
+            return None
+        if named_nodes(pod.node_choice) == set():
+            raise Rejected("pod affinity terms conflict")
+        return pod.node_choice
+
+    def filter(self, choice: NodeChoice, nodes: Nodes) -> Iterator[Veto]:
+        chosen = self.state.table.chosen
+        yield ~chosen(self._added[0])[nodes], "node(s) didn't match scheduler-enforced node affinity"
+        yield ~chosen(choice)[nodes], "node(s) didn't match Pod's node affinity/selector"
+
+    def pre_score(self, pod: PodClass) -> Ints | None:
+        preferred = self._added[1] + pod.preferred_nodes
+        if preferred and preferred not in self._raw_scores:
+            weights = [weight * self.state.table.matching_term(term) for weight, term in preferred]
+            self._raw_scores[preferred] = np.sum(weights, axis=0)
+        return self._raw_scores.get(preferred)
+
+    def score(self, raw: Ints, nodes: Ints) -> Ints:
+        return share_of_largest(raw[nodes])

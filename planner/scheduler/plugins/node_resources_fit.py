@@ -1,0 +1,129 @@
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from planner.cluster import PodClass
+from planner.cluster.nodes import Ints, Mask
+from planner.cluster.quantity import PODS, is_extended
+from planner.scheduler.plugin import MAX_SCORE, Args, Plugin, Uniform, Veto
+from planner.scheduler.plugins.resource_columns import Column, ResourceWeight, columns, counted
+from planner.scheduler.state import Nodes
+
+# Reason -> the resource, what is free of it, and the request.
+Needs = dict[str, tuple[str, Ints, int]]
+
+
+class Point(Args):
+    utilization: int = Field(0, ge=0, le=100)
+    score: int = Field(0, ge=0, le=10)
+
+
+class Ratio(Args):
+    shape: tuple[Point, ...] = Field(min_length=1)
+
+
+class ScoringStrategy(Args):
+    type: Literal["LeastAllocated", "MostAllocated", "RequestedToCapacityRatio"]
+    resources: tuple[ResourceWeight, ...] = ()
+    requested_to_capacity_ratio: Ratio | None = None
+
+    @model_validator(mode="after")
+    def _has_rising_shape(self) -> Self:
+        ratio = self.requested_to_capacity_ratio
+        if self.type == "RequestedToCapacityRatio" and ratio is None:
+            raise ValueError("this type needs requestedToCapacityRatio.shape")
+        if ratio and any(a.utilization >= b.utilization for a, b in pairwise(ratio.shape)):
+            raise ValueError("the shape's utilization must rise from point to point")
+        return self
+
+
+class NodeResourcesFitArgs(Args):
+    ignored_resources: tuple[str, ...] = ()
+    ignored_resource_groups: tuple[str, ...] = ()
+    scoring_strategy: ScoringStrategy | None = None
+
+
+class NodeResourcesFit(Plugin):
+    """Requests must fit in allocatable; the score favours the emptiest or the fullest node."""
+
+    args_model = NodeResourcesFitArgs
+    node_local = True
+    all_reasons = True
+
+    def ignores(self, resource: str) -> bool:
+        named = resource in self.args.ignored_resources
+        return is_extended(resource) and (
+            named or resource.split("/")[0] in self.args.ignored_resource_groups
+        )
+
+    def pre_filter(self, pod: PodClass) -> Needs:
+        free = self.state.free
+        needs = {"Too many pods": (PODS, free(PODS), 1)}
+        for resource, amount in pod.demand.requests.items():
+            if amount and not self.ignores(resource):
+                needs[f"Insufficient {resource}"] = (resource, free(resource), amount)
+        return needs
+
+    def filter(self, needs: Needs, nodes: Nodes) -> Iterator[Veto]:
+        for reason, (_, free, amount) in needs.items():
+            yield free[nodes] < amount, reason
+
+    def beyond_preemption(self, needs: Needs, reason: str) -> Mask | bool:
+        resource, _, amount = needs[reason]
+        return resource != PODS and self.state.allocatable(resource) < amount
+
+    @cached_property
+    def _strategy(self) -> str:
+        return str(self.args.scoring_strategy.type) if self.args.scoring_strategy else "LeastAllocated"
+
+    @cached_property
+    def _columns(self) -> list[Column]:
+        configured = self.args.scoring_strategy.resources if self.args.scoring_strategy else ()
+        scored_free = self.state.scored_free
+        return [c._replace(free=scored_free.get(c.resource, c.free)) for c in columns(self.state, configured)]
+
+    @cached_property
+    def _shape(self) -> Ints:
+        """The score at each whole percent of utilisation."""
+        points = [
+            (p.utilization, p.score * 10)
+            for p in self.args.scoring_strategy.requested_to_capacity_ratio.shape
+        ]
+        scores: Ints = np.where(np.arange(101) <= points[0][0], points[0][1], points[-1][1])
+        for (start, first), (end, last) in pairwise(points):
+            for percent in range(start, end):
+                scores[percent] = first + int((last - first) * (percent - start) / (end - start))
+        return scores
+
+    def pre_score(self, pod: PodClass) -> list[tuple[Column, int]] | Uniform:
+        return counted(self._columns, pod.demand.scored) or Uniform(0)
+
+    def score(self, asked: list[tuple[Column, int]], nodes: Ints) -> Ints:
+        strategy = self._strategy
+        total: Any = None
+        weights: Any = 0
+        for (_, weight, allocatable, offered, free), amount in asked:
+            room = allocatable.take(nodes)
+            left = free.take(nodes)
+            left -= amount
+            np.maximum(left, 0, out=left)
+            percent = left if strategy == "LeastAllocated" else room - left
+            percent *= MAX_SCORE
+            percent //= room
+            counts: Any = True if offered is None else offered.take(nodes)
+            if strategy == "RequestedToCapacityRatio":
+                percent = self._shape[percent]
+                counts = counts & (percent > 0)
+            if weight != 1 or counts is not True:
+                percent *= weight * counts
+            total = percent if total is None else total + percent
+            weights += weight * counts
+        divisor = weights if type(weights) is int else np.maximum(weights, 1)
+        if strategy == "RequestedToCapacityRatio":  # rounds to nearest, where the others round down
+            total, divisor = 2 * total + divisor, 2 * divisor
+        mean: Ints = total // divisor
+        return mean

@@ -1,0 +1,31 @@
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from planner.cluster import PodClass
+from planner.cluster.nodes import Mask
+from planner.cluster.selectors import Taint, untolerated
+from planner.scheduler.plugin import Plugin, Veto
+from planner.scheduler.state import Nodes
+
+
+class NodeUnschedulable(Plugin):
+    """Keeps pods off cordoned nodes."""
+
+    static = True
+
+    @cached_property
+    def _cordoned(self) -> Mask | None:
+        cordoned = np.array([node.unschedulable for node in self.state.nodes], np.bool_)
+        return cordoned if cordoned.any() else None
+
+    def pre_filter(self, pod: PodClass) -> bool | None:
+        if self._cordoned is None:
+            return None
+        cordon = Taint(key="node.kubernetes.io/unschedulable", effect="NoSchedule")
+        return bool(untolerated([cordon], pod.tolerations)) or None
+
+    def filter(self, _: bool, nodes: Nodes) -> Iterator[Veto]:
+        assert self._cordoned is not None
+        yield self._cordoned[nodes], "node(s) were unschedulable"

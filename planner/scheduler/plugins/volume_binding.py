@@ -1,0 +1,181 @@
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from planner.cluster import Pod, PodClass
+from planner.cluster.nodes import Mask
+from planner.cluster.selectors import NodeChoice, matches
+from planner.cluster.storage import NO_PROVISIONER, SELECTED_NODE, Claim, PersistentVolume
+from planner.scheduler.plugin import Args, Plugin, Rejected, Veto
+from planner.scheduler.state import Nodes
+
+
+class VolumeBindingArgs(Args):
+    bind_timeout_seconds: int = Field(600, ge=0)
+
+
+class Claims(NamedTuple):
+    reachable: Mask  # the nodes that reach all bound volumes
+    waiting: list[str]  # WaitForFirstConsumer claims, smallest first
+
+
+class VolumeBinding(Plugin):
+    """Bound volumes must reach the node; claims that wait for their pod must find or get a volume there."""
+
+    args_model = VolumeBindingArgs
+    all_reasons = True
+
+    @cached_property
+    def _volume_of(self) -> dict[str, str]:
+        """Claims that this run has given an existing volume."""
+        return {}
+
+    @cached_property
+    def _node_of(self) -> dict[str, str]:
+        """Claims that this run has had provisioned for a node."""
+        return {}
+
+    @cached_property
+    def _taken(self) -> set[str]:
+        return set()
+
+    @cached_property
+    def _unbound_volumes(self) -> dict[str, list[tuple[str, PersistentVolume]]]:
+        """By class, smallest first."""
+        storage = self.state.cluster.storage
+        bound = {claim.spec.volume_name for claim in storage.claims.values()}
+        by_class = defaultdict(list)
+        for name, volume in sorted(storage.volumes.items(), key=lambda entry: entry[1].size):
+            if name not in bound and not volume.metadata.deletion_timestamp:
+                by_class[volume.class_name].append((name, volume))
+        return by_class
+
+    def pre_filter(self, pod: PodClass) -> Claims | None:
+        if not pod.claims and not pod.volume_zone:
+            return None
+        storage = self.state.cluster.storage
+        claims = {key: _usable(key, storage.claims.get(key)) for key in pod.claims}
+        reachable, waiting = self.state.table.chosen(NodeChoice(pod.volume_zone)), []
+        for key, claim in claims.items():
+            if storage.waits_for_consumer(claim):
+                waiting.append(key)
+            elif not claim.is_bound:
+                raise Rejected("pod has unbound immediate PersistentVolumeClaims")
+            elif claim.spec.volume_name in storage.volumes:
+                reach = self._reach(claim.spec.volume_name)
+                reachable = reach if reachable is self.state.table.everywhere else reachable & reach
+        return Claims(reachable, sorted(waiting, key=lambda key: claims[key].size))
+
+    def filter(self, claims: Claims, nodes: Nodes) -> Iterator[Veto]:
+        reachable = claims.reachable
+        for key in claims.waiting:
+            if key in self._volume_of:
+                reachable = reachable & self._reach(self._volume_of[key])
+        yield ~reachable[nodes], "node(s) didn't match PersistentVolume's node affinity"
+        if claims.waiting:
+            unmatched, short, _ = self._assign(claims.waiting)
+            yield unmatched[nodes], "node(s) didn't find available persistent volumes to bind"
+            yield (short & ~unmatched)[nodes], "node(s) did not have enough free storage"
+
+    def beyond_preemption(self, _: Claims, reason: str) -> bool:
+        return True
+
+    def reserve(self, pod: Pod, node: int) -> None:
+        if pod.cls.claims and (claims := self.pre_filter(pod.cls)) and claims.waiting:
+            for key, volume, where in self._assign(claims.waiting)[2]:
+                if where[node]:
+                    self._volume_of[key] = volume
+                    self._taken.add(volume)
+            for key in set(claims.waiting) - self._volume_of.keys():
+                self._node_of[key] = self.state.nodes[node].name
+
+    def reset(self) -> None:
+        for reservations in (self._volume_of, self._node_of, self._taken):
+            reservations.clear()
+
+    def volumes_for(self, key: str) -> list[tuple[str, Mask]]:
+        """The volumes that a waiting claim could take, best first, with the nodes that reach them."""
+        storage = self.state.cluster.storage
+        claim, found = storage.claims[key], []
+        for name, volume in self._unbound_volumes[storage.class_name(claim)]:
+            if name in self._taken or volume.size < claim.size or not _same_mode(claim, volume):
+                continue
+            if (reference := volume.spec.claim_ref) is None:
+                if _suits(claim, volume):
+                    found.append((name, self._reach(name)))
+            elif f"{reference.namespace}/{reference.name}" == key:
+                return [(name, self._reach(name))]
+        return found
+
+    def provisioning(self, key: str) -> tuple[Mask, Mask]:
+        """Where the claim's class can make a volume, and where it has the room to."""
+        storage, table = self.state.cluster.storage, self.state.table
+        claim = storage.claims[key]
+        name = storage.class_name(claim)
+        storage_class = storage.classes[name]
+        if storage_class.provisioner in ("", NO_PROVISIONER):
+            return ~table.everywhere, table.everywhere
+        room = table.everywhere
+        if claim.size and storage_class.provisioner in storage.drivers_with_capacity:
+            room = ~room
+            for each in storage.capacities:
+                size = each.capacity if each.maximum_volume_size is None else each.maximum_volume_size
+                if each.storage_class_name == name and each.node_topology and (size or 0) >= claim.size:
+                    room = room | table.matching(each.node_topology.selector)
+        return table.chosen(NodeChoice(terms=storage_class.node_terms)), room
+
+    def _assign(self, waiting: list[str]) -> tuple[Mask, Mask, list[tuple[str, str, Mask]]]:
+        """The nodes with no volume for some claim, those short of storage, and who takes what where."""
+        table, claims = self.state.table, self.state.cluster.storage.claims
+        unmatched = short = ~table.everywhere
+        taken: dict[str, Mask] = {}
+        choices = []
+        for key in waiting:
+            if key in self._volume_of:
+                continue
+            lacking = table.everywhere
+            if selected := self._node_of.get(key) or claims[key].metadata.annotations.get(SELECTED_NODE):
+                unmatched = unmatched | (np.arange(len(lacking)) != table.index.get(selected))
+            else:
+                for volume, reach in self.volumes_for(key):
+                    where = lacking & reach & ~taken.get(volume, np.False_)
+                    taken[volume] = where | taken.get(volume, np.False_)
+                    choices.append((key, volume, where))
+                    lacking = lacking & ~where
+            possible, room = self.provisioning(key)
+            unmatched, short = unmatched | (lacking & ~possible), short | (lacking & ~room)
+        return unmatched, short, choices
+
+    def _reach(self, volume: str) -> Mask:
+        terms = self.state.cluster.storage.volumes[volume].node_terms
+        by_label = terms and tuple(term._replace(name=()) for term in terms)
+        return self.state.table.chosen(NodeChoice(terms=by_label))
+
+
+def _usable(key: str, claim: Claim | None) -> Claim:
+    title = f'persistentvolumeclaim "{key.partition("/")[2]}"'
+    if claim is None:
+        raise Rejected(f"{title} not found")
+    if claim.status and claim.status.phase == "Lost":
+        raise Rejected(f'{title} bound to non-existent persistentvolume "{claim.spec.volume_name}"')
+    if claim.metadata.deletion_timestamp:
+        raise Rejected(f"{title} is being deleted")
+    return claim
+
+
+def _same_mode(claim: Claim, volume: PersistentVolume) -> bool:
+    same_attributes = claim.spec.volume_attributes_class_name == volume.spec.volume_attributes_class_name
+    return same_attributes and claim.spec.volume_mode == volume.spec.volume_mode
+
+
+def _suits(claim: Claim, volume: PersistentVolume) -> bool:
+    selector = claim.spec.selector
+    return (
+        (volume.status is None or volume.status.phase in ("", "Available"))
+        and (selector is None or matches(selector.selector, volume.metadata.labels))
+        and set(claim.spec.access_modes) <= set(volume.spec.access_modes)
+    )

@@ -1,0 +1,59 @@
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+
+from planner.cluster import PodClass
+from planner.cluster.pod_index import Group
+from planner.cluster.storage import Disk
+from planner.scheduler.plugin import Plugin, Rejected, Veto
+from planner.scheduler.state import Nodes, Tally
+
+_IN_USE = (
+    "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode "
+    "already in-use by another pod"
+)
+
+
+class VolumeRestrictions(Plugin):
+    """Inline disks that cannot be shared on a node, and claims that only one pod may use."""
+
+    @cached_property
+    def _users(self) -> dict[Disk | str, set[PodClass]]:
+        users: dict[Disk | str, set[PodClass]] = defaultdict(set)
+        for cls in self.state.cluster.index.classes:
+            for volume in cls.volumes:
+                for disk in volume.disks:
+                    users[disk].add(cls)
+            for claim in cls.claims:
+                users[claim].add(cls)
+        return users
+
+    def users(self, claim: str) -> Group:
+        return frozenset(self._users[claim])
+
+    def clashing(self, pod: PodClass) -> Group:
+        """The classes that cannot share a node with `pod` because of an inline disk."""
+        disks = [disk for volume in pod.volumes for disk in volume.disks]
+        rivals = [Disk(d.name, False) for d in disks] + [Disk(d.name, True) for d in disks if not d.shareable]
+        return frozenset().union(*(self._users[disk] for disk in rivals))
+
+    def exclusive_claims(self, pod: PodClass) -> list[str]:
+        claims = self.state.cluster.storage.claims
+        for key in pod.claims:
+            if key not in claims:
+                raise Rejected(f'persistentvolumeclaim "{key.partition("/")[2]}" not found')
+        return [key for key in pod.claims if "ReadWriteOncePod" in claims[key].spec.access_modes]
+
+    def pre_filter(self, pod: PodClass) -> tuple[Tally | None, list[Tally]] | None:
+        if not pod.volumes and not pod.claims:
+            return None
+        exclusive = [self.state.tally(self.users(claim), None) for claim in self.exclusive_claims(pod)]
+        disks = self.state.tally(rivals, None) if (rivals := self.clashing(pod)) else None
+        return (disks, exclusive) if disks or exclusive else None
+
+    def filter(self, prepared: tuple[Tally | None, list[Tally]], nodes: Nodes) -> Iterator[Veto]:
+        disks, exclusive = prepared
+        if disks:
+            yield disks.at(nodes) > 0, "node(s) had no available disk"
+        if any(users.total for users in exclusive):
+            yield self.state.table.everywhere[nodes], _IN_USE
