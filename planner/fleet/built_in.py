@@ -1,0 +1,54 @@
+"""The catalogs that come with packplan, read from `tables/`."""
+
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+from planner.fleet.machines import PROVIDERS, Catalog, MachineType, Provider
+
+_REGION_AND_DATE = {
+    "aws": ("us-east-1", "2026-07-20"),
+    "gcp": ("us-central1", "2026-07-30"),
+    "azure": ("eastus", "2026-06-18"),
+}
+
+
+@cache
+def built_in_catalog(provider: Provider) -> Catalog:
+    text = (Path(__file__).parent / "tables" / f"{provider}.txt").read_text(encoding="ascii")
+    types = {machine.name: machine for machine in _machines(text)}
+    return Catalog(provider, types, provider, *_REGION_AND_DATE[provider])
+
+
+def provider_of_type(name: str) -> Provider | None:
+    """The provider whose built-in catalog has this type. Each spells its names in its own way."""
+    provider = PROVIDERS[2 if name.startswith("Standard_") else 0 if "." in name else 1]
+    return provider if name in built_in_catalog(provider).types else None
+
+
+def built_in_type(name: str) -> MachineType | None:
+    provider = provider_of_type(name)
+    return built_in_catalog(provider).types[name] if provider else None
+
+
+def _machines(text: str) -> Iterator[MachineType]:
+    heading, *lines = (line for line in text.splitlines() if not line.startswith("#"))
+    columns = heading.split()
+    for line in lines:
+        if not line.startswith(" "):
+            pattern, kind, arch, *model = line.split()
+            continue
+        for entry in line.split("|"):
+            row = dict(zip(columns, entry.split(), strict=False))
+            yield MachineType(
+                pattern.replace("*", row["size"]),
+                float(row["vcpu"]),
+                float(row["gib"]),
+                float(row["price"]),
+                float(row["spot"]) if row.get("spot", "-") != "-" else None,
+                int(row["pods"]) if "pods" in row else None,
+                float(row.get("gpu", 0)),
+                kind,
+                arch,
+                "".join(model),
+            )

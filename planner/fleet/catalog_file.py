@@ -1,0 +1,192 @@
+"""A user's catalog, in CSV or YAML."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from planner.cluster.documents import parse_documents, read_text, source_name
+from planner.cluster.errors import InputError, closest, suggest
+from planner.cluster.quantity import CPU, MEMORY, parse_amount
+from planner.fleet.built_in import built_in_type, provider_of_type
+from planner.fleet.machines import Catalog, MachineType
+from planner.fleet.spreadsheet import Table, decimal_mark, find_table, parse_number, split_currency
+
+REQUIRED = ("name", "vcpu", "memory_gib", "price_hourly")
+COLUMNS = (
+    *REQUIRED,
+    *("spot_price_hourly", "gpu", "gpu_model", "gpu_resource", "arch", "max_pods", "disk_gib"),
+    *("allocatable_cpu", "allocatable_memory"),
+)
+MOST_TYPES = 20_000
+
+_PRICES = ("price_hourly", "spot_price_hourly")
+_NUMBERS = ("vcpu", "memory_gib", "gpu", "max_pods", "disk_gib", *_PRICES)
+_LARGEST = 1e6
+_BY_LETTERS = {column.replace("_", ""): column for column in COLUMNS} | {"vcpus": "vcpu", "gpus": "gpu"}
+_ARCHITECTURES = {"x86_64": "amd64", "x86-64": "amd64", "x64": "amd64", "aarch64": "arm64"}
+_KNOWN_ARCHITECTURES = ("amd64", "arm64", "arm", "ppc64le", "s390x", "riscv64")
+_BLANK = ("", "-", "n/a", "na", "#n/a", "null", "none")
+_NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?").fullmatch
+_SIGNS = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£"}
+_STARTS_AS_YAML = re.compile(r"(\s*#.*\n)*\s*(---|%YAML|- |[\[{]|\w+:\s*(#.*)?\n)").match
+
+
+class _Row(NamedTuple):
+    where: str
+    cells: dict[str, str]  # by column; none is blank
+
+
+def read_catalog(path: str) -> Catalog:
+    source, text = source_name(path), read_text(path)
+    if path.lower().endswith((".yaml", ".yml", ".json")) or _STARTS_AS_YAML(text):
+        rows, usual_mark = _yaml_rows(parse_documents(text, source), source), "."
+    else:
+        table = _table(text, source)
+        rows, usual_mark = _csv_rows(table, source), "" if table.delimiter == ";" else "."
+    if not 0 < len(rows) <= MOST_TYPES:
+        raise InputError(f"{source}: has {len(rows):,} types; a catalog has 1 to {MOST_TYPES:,}")
+    numbers = [row.cells[column] for row in rows for column in _NUMBERS if column in row.cells]
+    # With no proof either way, a point is taken as the decimal mark unless semicolons speak against it.
+    mark = decimal_mark(numbers) or (None if any("," in n for n in numbers) else usual_mark or None)
+    types: dict[str, MachineType] = {}
+    for row in rows:
+        machine = _machine(row, mark)
+        if types.setdefault(machine.name, machine) != machine:
+            raise InputError(f"{row.where}: {machine.name} is listed twice, with different figures; keep one")
+    provider = Counter(map(provider_of_type, types)).most_common(1)[0][0]
+    return Catalog(source, types, provider, currency=_currency(rows, source))
+
+
+def _column(heading: object) -> str | None:
+    without_currency = re.sub(r"\((usd|eur|gbp|\W)\)", "", str(heading).lower())
+    return _BY_LETTERS.get(re.sub(r"[^a-z0-9]", "", without_currency))
+
+
+def _columns(headings: Sequence[object], where: str) -> list[str | None]:
+    """Other columns are the user's own, unless they look like a slip for one that is absent."""
+    columns = [_column(heading) for heading in headings]
+    absent = [column for column in COLUMNS if column not in columns]
+    for heading, column in zip(headings, columns, strict=True):
+        if column is None and (meant := closest(str(heading), absent, 0.85)):
+            raise InputError(f"{where}: {heading!r}: unknown column; did you mean {meant!r}?")
+        if column is not None and columns.count(column) > 1:
+            raise InputError(f"{where}: the column {column} is there twice; keep one")
+    for column in REQUIRED:
+        if column in absent:
+            others = [str(heading) for heading, known in zip(headings, columns, strict=True) if not known]
+            hint = f"; is it {like!r}?" if (like := closest(column, others, 0.5)) else ""
+            raise InputError(f"{where}: no {column}, and a catalog needs {', '.join(REQUIRED)}{hint}")
+    return columns
+
+
+def _table(text: str, source: str) -> Table:
+    table = find_table(text, source, lambda cells: sum(_column(cell) is not None for cell in cells) >= 2)
+    if table is None:
+        raise InputError(
+            f"{source}: no header row with {', '.join(REQUIRED)}; `packplan catalog -o csv` prints a start"
+        )
+    return table
+
+
+def _csv_rows(table: Table, source: str) -> list[_Row]:
+    columns = _columns(table.header, f"{source}: header")
+    rows = []
+    for line, cells in table.rows:
+        where = f"{source}: line {line}"
+        if any(cells[len(columns) :]):
+            raise InputError(f"{where}: more cells than the header has; quote a number that has a comma")
+        if len(cells) <= max(map(columns.index, REQUIRED)):
+            raise InputError(f"{where}: {cells[0]!r:.60}: too few cells; is it a note, or the file cut off?")
+        rows.append(_row(where, columns, cells))
+    return rows
+
+
+def _yaml_rows(documents: list[Any], source: str) -> list[_Row]:
+    entries: list[Any] = []
+    for document in documents:
+        match document:
+            case list(listed) | {"types": list(listed)}:
+                entries += listed
+            case {"name": _}:
+                entries.append(document)
+            case _:
+                raise InputError(f"{source}: should be a list of types, or have one under `types`")
+    rows = []
+    for number, entry in enumerate(entries):
+        where = f"{source}: types[{number}]"
+        if not isinstance(entry, dict):
+            raise InputError(f"{where}: should be a mapping with {', '.join(REQUIRED)}")
+        rows.append(_row(where, _columns(list(entry), where), entry.values()))
+    return rows
+
+
+def _row(where: str, columns: Sequence[str | None], values: Iterable[object]) -> _Row:
+    cells = ((column, str(value).strip()) for column, value in zip(columns, values, strict=False))
+    return _Row(where, {column: cell for column, cell in cells if column and cell.lower() not in _BLANK})
+
+
+def _machine(row: _Row, mark: str | None) -> MachineType:
+    fields: dict[str, Any] = {"price_hourly": None}
+    for column, cell in row.cells.items():
+        try:
+            fields[column] = _value(column, cell, mark)
+        except ValueError as error:
+            raise InputError(f"{row.where}: {column}: {cell!r:.60}: {error}") from None
+    for column in REQUIRED:
+        if column not in fields:
+            raise InputError(f"{row.where}: {column}: missing")
+    # A cloud's type keeps the facts that the file leaves out, but never its prices.
+    if known := built_in_type(fields["name"]):
+        machine = known._replace(**{"spot_price_hourly": None} | fields)
+    else:
+        machine = MachineType(**fields)
+    if (machine.allocatable_memory or 0) > machine.memory_gib * 2**30:
+        raise InputError(f"{row.where}: allocatable_memory: more than memory_gib")
+    if (machine.allocatable_cpu or 0) > machine.vcpu * 1000:
+        raise InputError(f"{row.where}: allocatable_cpu: more than vcpu; millicores are written as 1930m")
+    return machine
+
+
+def _value(column: str, cell: str, mark: str | None) -> object:
+    if column in _NUMBERS:
+        return _number(column, cell, mark)
+    if column.startswith("allocatable_"):
+        return _allocatable(CPU if column == "allocatable_cpu" else MEMORY, cell, mark)
+    if column == "arch":
+        arch = _ARCHITECTURES.get(cell.lower(), cell.lower())
+        if arch not in _KNOWN_ARCHITECTURES:
+            raise ValueError(f"unknown architecture{suggest(arch, _KNOWN_ARCHITECTURES)}")
+        return arch
+    if column == "name" and not _NAME(cell):
+        raise ValueError("a name becomes a label value: at most 63 letters, digits, '.', '_' and '-'")
+    return cell
+
+
+def _number(column: str, cell: str, mark: str | None) -> float:
+    if column.endswith("_gib"):
+        cell = re.sub(r"(?i)\s*GiB?$", "", cell)
+    number = parse_number(cell, mark, may_group=column not in _PRICES)
+    if number < 0 or (number == 0 and column != "gpu"):
+        raise ValueError("should be above zero" + "; leave it blank if unknown" * (column in _PRICES))
+    if number > _LARGEST:
+        raise ValueError(f"past the limit of {_LARGEST:,.0f}")
+    if column == "max_pods" and number % 1:
+        raise ValueError("should be a whole number")
+    return int(number) if column == "max_pods" else number
+
+
+def _allocatable(resource: str, cell: str, mark: str | None) -> int:
+    parts = re.fullmatch(r"([0-9][0-9.,\s]*?)\s*([A-Za-z]*)", cell)
+    amount = parse_amount(resource, f"{parse_number(parts[1], mark):f}{parts[2]}" if parts else cell)
+    if resource == MEMORY and amount < 2**20:
+        raise ValueError("less than 1Mi; a unit such as Mi or Gi is probably missing")
+    return amount
+
+
+def _currency(rows: Sequence[_Row], source: str) -> str:
+    signs = {split_currency(row.cells[c])[1] for row in rows for c in _PRICES if c in row.cells} - {""}
+    signs = {_SIGNS.get(sign, sign) for sign in signs}
+    if len(signs) > 1:
+        raise InputError(f"{source}: prices are in {' and '.join(sorted(signs))}; use one currency")
+    return signs.pop() if signs else "$"
