@@ -44,6 +44,11 @@ class SchedulerConfig:
     profiles: Mapping[str, Profile]  # by schedulerName
     default: Profile  # its own `default-scheduler`, or else the stock one
 
+    def filters_like(self, other: "SchedulerConfig") -> bool:
+        """Whether a plan that is valid under one is sure to be valid under the other."""
+        profiles = [self.default, other.default, *self.profiles.values(), *other.profiles.values()]
+        return self is other or all(each.filtering == self.default.filtering for each in profiles)
+
 
 ConfigSource = SchedulerConfig | str | os.PathLike[str] | dict[str, Any] | None
 

@@ -80,6 +80,16 @@ class Profile:
     classes: Mapping[str, type[Plugin]]
     args: Mapping[str, Any]
 
+    @property
+    def filtering(self) -> list[object]:
+        """All that bears on which nodes pass."""
+        fit, points = self.args["NodeResourcesFit"], self.points
+        return [
+            *(set(points[point]) for point in ("preEnqueue", "preFilter", "filter")),
+            [self.args.get(name) for name in sorted(points["filter"]) if name != "NodeResourcesFit"],
+            (fit.ignored_resources, fit.ignored_resource_groups),
+        ]
+
 
 def make_profile(
     spec: ProfileSpec, percentage: int, extra: Sequence[type[Plugin]], where: str, path: str

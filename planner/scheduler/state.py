@@ -73,6 +73,7 @@ class State:
         self.cluster = cluster
         self.nodes: Sequence[Node] = scheduler_order(cluster.nodes)
         self.table = NodeTable(self.nodes)
+        self.numbers: Ints = np.arange(len(self.nodes))
         self.pods_on: list[list[Pod]] = [[] for _ in self.nodes]
         self.node_of: dict[Pod, int] = {}
         self.lowest_priority = 2**31  # no placed pod is lower
@@ -157,7 +158,7 @@ class State:
         if (key, id(counted)) not in self._targets:
             size = len(self.nodes)
             column = None if key is None else self.table.column(key)
-            codes, domains = (column.codes, len(column.values)) if column else (np.arange(size), size)
+            codes, domains = (column.codes, len(column.values)) if column else (self.numbers, size)
             into = codes if counted is None else np.where(counted, codes, domains)
             # Holding on to the mask keeps its id its own.
             self._targets[key, id(counted)] = (codes, domains, into, domains == size, counted)

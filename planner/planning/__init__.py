@@ -1,0 +1,1 @@
+"""The jobs: each takes a cluster and gives a checked result."""

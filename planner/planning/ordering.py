@@ -1,0 +1,71 @@
+"""Finds an order in which the scheduler's filters accept an assignment of pods to nodes."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+
+from planner.cluster import Pod
+from planner.cluster.labels import HOSTNAME
+from planner.scheduler import Framework, Step
+from planner.scheduler.plugins.pod_topology_spread import PodTopologySpread, Skew
+
+
+def find_order(
+    framework: Framework, targets: Mapping[Pod, int], victims: Mapping[Pod, Sequence[Pod]] | None = None
+) -> tuple[list[Step], list[Pod]]:
+    """Place `targets` in the framework's state. Returns the steps, and the pods for which no turn came.
+
+    `victims` are evicted just before the pod that they are listed under.
+    """
+    state, victims = framework.state, victims or {}
+    steps: list[Step] = []
+    waiting = _likely_order(framework, targets)
+    while waiting:
+        stuck = []
+        for pod in waiting:
+            evicted = [(victim, state.lift(victim)) for victim in victims[pod]] if pod in victims else ()
+            if framework.fits(pod, node := targets[pod]):
+                framework.assign(pod, node)
+                steps.append(Step(pod, state.nodes[node].name, victims.get(pod, ())))
+            else:
+                stuck.append(pod)
+                for victim, home in evicted:
+                    state.place(victim, home)
+        if len(stuck) == len(waiting):
+            break
+        waiting = stuck
+    return steps, waiting if len(steps) < len(targets) else []
+
+
+def _likely_order(framework: Framework, targets: Mapping[Pod, int]) -> list[Pod]:
+    """DaemonSets, then pods that must spread, dealt to the emptiest domain first, then all others.
+
+    Pods without a constraint go last because they can skew the others' domains and still be accepted.
+    """
+    daemons, spreading, others = [], defaultdict(list), []
+    skews_of = {cls: framework.prepared(cls, PodTopologySpread) for cls in {pod.cls for pod in targets}}
+    for pod in targets:
+        if pod.cls.is_daemon:
+            daemons.append(pod)
+        elif found := skews_of[pod.cls]:
+            spreading[all(skew.matches_self for skew in found[1])].append((pod, found[1]))
+        else:
+            others.append(pod)
+    dealt = _dealt(_dealt(spreading[True], targets, by_host=True), targets, by_host=False)
+    others.sort(key=lambda pod: -pod.cls.priority)
+    return [*daemons, *(pod for pod, _ in spreading[False] + dealt), *others]
+
+
+def _dealt(
+    pods: list[tuple[Pod, list[Skew]]], targets: Mapping[Pod, int], by_host: bool
+) -> list[tuple[Pod, list[Skew]]]:
+    """Sorted by how many the pod's domain holds before it."""
+    seen: Counter[tuple[object, int]] = Counter()
+    turn = {}
+    for pod, skews in pods:
+        turn[pod] = 0
+        for skew in skews:
+            if (skew.rule.topology_key == HOSTNAME) == by_host:
+                domain = skew.tally.codes.item(targets[pod])
+                turn[pod] = max(turn[pod], skew.tally.counts.item(domain) + seen[skew.tally, domain])
+                seen[skew.tally, domain] += 1
+    return sorted(pods, key=lambda entry: turn[entry[0]])

@@ -1,0 +1,154 @@
+"""The Plan: which pod goes to which node, in what order, and how good that is."""
+
+import os
+from typing import Any, Literal
+
+from pydantic import Field
+
+from planner.cluster import InputError
+from planner.cluster.documents import read_documents, source_name
+from planner.cluster.schema import validate
+from planner.planning.result import Model, Quantities, Result, optional
+
+Objective = Literal["nodes", "cost"]
+Job = Literal["schedule", "optimize", "rightsize", "consolidate", "bind", "current"]
+
+
+class PriorityCount(Model):
+    """Pods of one priority when the plan is done, without DaemonSet and mirror pods."""
+
+    priority: int
+    running: int
+    unplaced: int
+    running_bound: int | None = optional()  # no plan runs more, and as many of each higher priority
+
+
+class Summary(Model):
+    status: Literal["optimal", "feasible", "replayed", "current"] = "feasible"
+    objective: Objective | None = None
+    lower_bound: int | float | None = None
+    cost_hourly: float | None = None
+    nodes_used: int = 0
+    pods_placed: int = 0
+    pods_unplaced: int = 0
+    seconds: float = 0
+    moves: int = 0
+    nodes_today: int = 0  # every node of the input
+    cost_today_hourly: float | None = None  # of all of those
+    by_priority: list[PriorityCount] = Field(default_factory=list)
+    allocatable: Quantities = Field(default_factory=dict)  # of the nodes in use
+    requested: Quantities = Field(default_factory=dict)
+    interrupted: bool = False
+
+    @property
+    def value(self) -> float:
+        """What the objective measures."""
+        return (self.cost_hourly or 0) if self.objective == "cost" else self.nodes_used
+
+    @property
+    def gap(self) -> float | None:
+        """How far above the bound the plan may be, as a share of the bound."""
+        return self.value / self.lower_bound - 1 if self.lower_bound else None
+
+
+class PlanNode(Model):
+    name: str
+    instance_type: str | None = None
+    price_hourly: float | None = None
+    labels: dict[str, str] = Field(default_factory=dict)
+    taints: list[dict[str, str]] = Field(default_factory=list)
+    allocatable: Quantities = Field(default_factory=dict)
+    requested: Quantities = Field(default_factory=dict)
+    holds: dict[str, int] = Field(default_factory=dict)  # key of Plan.workloads -> pods
+
+
+class Workload(Model):
+    """Pods of one owner with equal requests."""
+
+    requests: Quantities  # of one pod
+    overhead: bool = False  # DaemonSet or mirror pods
+
+
+class Placement(Model):
+    pod: str
+    owner: str | None = None
+    node: str
+    from_node: str | None = optional("from")
+    scores: dict[str, dict[str, int]] | None = optional()
+    rejected: dict[str, str] | None = optional()  # node -> failing filter and reason
+
+
+class Unplaced(Model):
+    pod: str
+    owner: str | None = None
+    reason: str = ""
+    rejected: dict[str, str] | None = optional()
+
+
+class Preempted(Model):
+    pod: str
+    node: str
+    by: str
+
+
+class Event(Model):
+    type: Literal["Normal", "Warning"]
+    reason: str
+    pod: str
+    message: str
+
+
+class Risks(Model):
+    single_node_workloads: list[str]  # that have several replicas, all on one node
+    memory_overcommit: float  # memory limits over allocatable, on the node where that is highest
+    overcommitted_node: str | None
+
+
+class Basis(Model):
+    """What the plan was asked to do; `verify` holds it to this."""
+
+    job: Job
+    from_scratch: bool = False
+    autoscale: Literal["replicas", "min", "max"] = "replicas"
+    evict: list[str] = Field(default_factory=list)  # the blockers that were overridden
+    max_moves: int | None = optional()
+    zones: list[str] | None = optional()  # on offer
+    pool_limits: list[dict[str, Any]] | None = optional()
+
+
+class Plan(Result):
+    kind: Literal["Plan"] = "Plan"
+    summary: Summary = Field(default_factory=lambda: Summary())
+    basis: Basis | None = None
+    nodes: list[PlanNode] = Field(default_factory=list)
+    placements: list[Placement]
+    unplaced: list[Unplaced] = Field(default_factory=list)
+    preempted: list[Preempted] = Field(default_factory=list)
+    drain: list[str] = Field(default_factory=list)
+    workloads: dict[str, Workload] = Field(default_factory=dict)
+    risks: dict[Literal["today", "packed", "plan"], Risks] | None = optional()
+    events: list[Event] | None = optional()
+
+    @property
+    def ok(self) -> bool:
+        return not self.unplaced
+
+
+PlanSource = Plan | str | os.PathLike[str] | dict[str, Any]
+
+
+def read_plan(source: PlanSource) -> Plan:
+    """A plan that was saved as JSON or YAML."""
+    if isinstance(source, Plan):
+        return source
+    if isinstance(source, dict):
+        return validate(Plan, source, "plan")
+    where = source_name(os.fspath(source))
+    match read_documents(os.fspath(source)):
+        case [{"kind": "Comparison"}]:
+            raise InputError(
+                f"{where}: a Comparison holds several plans; take one, as in `jq .plans.optimal`"
+            )
+        case [{"placements": _} as document]:
+            return validate(Plan, document, where)
+    raise InputError(f"{where}: not a Plan; the plan comes first, and `-o json` saves one")

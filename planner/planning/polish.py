@@ -1,0 +1,195 @@
+"""Uses the freedom that is left once cost is settled: pods stay put, get what they prefer, and keep apart."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from random import Random
+from typing import Any
+
+import numpy as np
+
+from planner.cluster import Pod, PodClass
+from planner.cluster.nodes import Ints
+from planner.packing.problem import LEFT_OUT
+from planner.planning.arrangement import Arrangement, Targets
+from planner.planning.encoding import Encoding
+from planner.scheduler.state import ALL, Nodes
+
+# Penalties. A preference weighs from 1 to 100 times its entry.
+_MOVED, _PREFERENCE, _SOFT_TAINT, _SIBLING = 10**9, 100, 10_000, 1
+_PARTNERS_SEEN, _PARTNERS_TRIED = 1500, 4
+_ROUNDS = 3
+
+
+def relabel(encoding: Encoding, packing: Ints, homes: Targets) -> dict[Pod, int]:
+    """Like nodes and like pods are interchangeable: choose among them so that most pods stay, then apart."""
+    items = encoding.problem.item_of_unit.tolist()
+    bins = _closest_bins(encoding, packing, encoding.packing(homes)) if homes else packing
+    slots: dict[int, Counter[int]] = defaultdict(Counter)
+    units = np.flatnonzero(bins != LEFT_OUT)
+    for unit, node in zip(units.tolist(), encoding.locate(bins[units])[0].tolist(), strict=True):
+        slots[items[unit]][node] += 1
+    targets: dict[Pod, int] = {}
+    rest: dict[int, list[Pod]] = defaultdict(list)
+    for pod, item in zip(encoding.pods, items, strict=True):
+        if pod in homes and slots[item][homes[pod]]:
+            slots[item][homes[pod]] -= 1
+            targets[pod] = homes[pod]
+        else:
+            rest[item].append(pod)
+    for item, pods in rest.items():
+        # Each node gets its first pod before any gets its second, and replicas are neighbours in `pods`.
+        dealt = sorted((turn, node) for node, count in slots[item].items() for turn in range(count))
+        targets.update(zip(pods, (node for _, node in dealt), strict=False))
+    return targets
+
+
+def _closest_bins(encoding: Encoding, packing: Ints, today: Ints) -> Ints:
+    """The packing with each bin's contents on the bin of its shape that holds most of them today."""
+    problem = encoding.problem
+    contents: list[dict[tuple[int, int], Counter[int]]] = [defaultdict(Counter), defaultdict(Counter)]
+    for bins, by_item in zip((packing, today), contents, strict=True):
+        for item, shape, bin_ in zip(
+            problem.item_of_unit.tolist(), problem.shape_of(bins).tolist(), bins.tolist(), strict=True
+        ):
+            if bin_ != LEFT_OUT:
+                by_item[item, shape][bin_] += 1
+    overlap: Counter[tuple[int, int]] = Counter()
+    for key, planned in contents[0].items():
+        running = list(contents[1].get(key, {}).items())
+        for turn, (bin_, count) in enumerate(planned.items()):
+            # A common item is in most bins; a few pairs for each keep this linear.
+            for offset in range(min(len(running), 8)):
+                home, there = running[(turn + offset) % len(running)]
+                overlap[bin_, home] += min(count, there)
+    renamed: dict[int, int] = {LEFT_OUT: LEFT_OUT}
+    taken: set[int] = set()
+    for (bin_, home), _ in overlap.most_common():
+        if bin_ not in renamed and home not in taken:
+            renamed[bin_] = home
+            taken.add(home)
+    busy = Counter(today.tolist())
+    spare: dict[int, list[int]] = {}
+    for bin_ in sorted(set(packing.tolist()) - renamed.keys()):
+        shape = int(problem.shape_of(np.array(bin_)))
+        if shape not in spare:
+            spare[shape] = sorted(
+                set(range(*problem.first_bin[shape : shape + 2])) - taken, key=busy.__getitem__
+            )
+        renamed[bin_] = spare[shape].pop()
+    return np.array([renamed[bin_] for bin_ in packing.tolist()], np.int64)
+
+
+class Polisher:
+    """Moves and swaps among the nodes in use, each allowed by the scheduler's filters."""
+
+    def __init__(self, arrangement: Arrangement, encoding: Encoding, targets: Targets, seed: int) -> None:
+        """The arrangement's state must hold `targets`."""
+        self._framework, self._state, self._homes = (
+            arrangement.framework,
+            arrangement.state,
+            arrangement.homes,
+        )
+        self._rng = Random(seed)
+        self._in_use = np.zeros(len(self._state.nodes), np.bool_)
+        self._in_use[list(arrangement.in_use(targets))] = True
+        free = {cls: self._is_free(cls) for cls in {pod.cls for pod in targets}}
+        self._pods = [
+            pod for pod in encoding.pods if pod in targets and free[pod.cls] and pod not in arrangement.held
+        ]
+        self._number = {pod: number for number, pod in enumerate(self._pods)}
+        self._nodes = np.array([targets[pod] for pod in self._pods], np.int64)
+        resources = {resource for cls in free for resource in cls.requests}
+        self._requests = [
+            (self._state.free(r), np.array([pod.cls.requests.get(r, 0) for pod in self._pods], np.int64))
+            for r in sorted(resources)
+        ]
+        families = defaultdict(set)
+        for cls in self._state.cluster.index.classes:
+            families[cls.namespace, cls.owner].add(cls)
+        self._families = {key: frozenset(classes) for key, classes in families.items() if key[1]}
+
+    def _is_free(self, cls: PodClass) -> bool:
+        """False where moving a pod could break a rule for others, which its own filters would not show."""
+        storage = self._state.cluster.storage
+        waits = any(key in storage.claims and not storage.claims[key].is_bound for key in cls.claims)
+        return not waits and cls not in self._state.cluster.index.requiring
+
+    def run(self, targets: Targets, deadline: float) -> dict[Pod, int]:
+        restless = self._pods
+        for _ in range(_ROUNDS):
+            restless = [pod for pod in restless if time.monotonic() < deadline and self._improve(pod)]
+        return {pod: self._state.node_of[pod] for pod in targets}
+
+    def _penalty(self, pod: Pod) -> Callable[[Nodes], Any] | None:
+        """What each node costs a pod that is lifted off; None if all are the same to it."""
+        cls, state = pod.cls, self._state
+        terms: list[tuple[Callable[[Nodes], Any], int]] = []
+        for scorer in self._framework.scorers(cls, self._framework.route(cls)):
+            if scorer.name == "NodeAffinity":
+                terms.append((scorer.prepared.__getitem__, -_PREFERENCE))
+            elif scorer.name == "TaintToleration":
+                terms.append((scorer.prepared.__getitem__, _SOFT_TAINT))
+            elif scorer.name == "InterPodAffinity":
+                terms += [(tally.at, -_PREFERENCE * weight) for tally, weight in scorer.prepared]
+        if family := self._families.get((cls.namespace, cls.owner)):
+            terms.append((state.tally(family, None).at, _SIBLING))
+        if pod in self._homes:
+            numbers, home = state.numbers, self._homes[pod]
+            terms.append((lambda nodes: numbers[nodes] != home, _MOVED))
+        return (lambda nodes: sum(at(nodes) * weight for at, weight in terms)) if terms else None
+
+    def _improve(self, pod: Pod) -> bool:
+        """True if the pod found a better node."""
+        state = self._state
+        if self._homes.get(pod) == state.node_of[pod] or (penalty := self._penalty(pod)) is None:
+            return False
+        here = state.lift(pod)
+        penalties = penalty(ALL)
+        better = (penalties < penalties[here]) & self._in_use
+        if better.any():
+            open_nodes = np.flatnonzero(better & ~self._framework.failing(self._framework.route(pod.cls)))
+            if len(open_nodes):
+                self._put(pod, int(open_nodes[penalties[open_nodes].argmin()]))
+                return True
+            for other in self._partners(pod, here, better, penalties):
+                if self._swap(pod, here, other, int(penalties[here] - penalties[state.node_of[other]])):
+                    return True
+        state.place(pod, here)
+        return False
+
+    def _partners(self, pod: Pod, here: int, better: Any, penalties: Ints) -> list[Pod]:
+        """Pods on better nodes that could trade places with `pod` as far as resources go."""
+        start = self._rng.randrange(max(1, len(self._pods) - _PARTNERS_SEEN))
+        others = np.arange(start, min(start + _PARTNERS_SEEN, len(self._pods)))
+        if pod in self._homes:
+            at_home = [self._number[p] for p in self._state.pods_on[self._homes[pod]] if p in self._number]
+            others = np.concatenate([np.array(at_home, np.int64), others])
+        others = others[better[self._nodes[others]]]
+        for free, requests in self._requests:
+            theirs = requests[others]
+            others = others[
+                (theirs <= free[here]) & (requests[self._number[pod]] - theirs <= free[self._nodes[others]])
+            ]
+        ranked = (
+            self._pods[n] for n in others[np.argsort(penalties[self._nodes[others]], kind="stable")][:40]
+        )
+        return [p for p in ranked if self._homes.get(p) != self._state.node_of[p]][:_PARTNERS_TRIED]
+
+    def _swap(self, pod: Pod, here: int, other: Pod, gain: int) -> bool:
+        state, fits = self._state, self._framework.fits
+        there = state.lift(other)
+        if fits(pod, there):
+            state.place(pod, there)
+            penalty = self._penalty(other)
+            if fits(other, here) and (penalty is None or penalty(here) - penalty(there) < gain):
+                self._nodes[self._number[pod]] = there
+                self._put(other, here)
+                return True
+            state.lift(pod)
+        state.place(other, there)
+        return False
+
+    def _put(self, pod: Pod, node: int) -> None:
+        self._state.place(pod, node)
+        self._nodes[self._number[pod]] = node

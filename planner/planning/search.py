@@ -1,0 +1,112 @@
+"""How long and with what a job searches."""
+
+import math
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, get_args
+
+import numpy as np
+
+from planner import packing
+from planner.cluster import InputError, Node
+from planner.cluster.nodes import Ints
+from planner.planning.encoding import MICRO
+from planner.planning.plan import Objective
+
+Engine = Literal["auto", "cpsat", "milp"]
+
+
+class Progress(NamedTuple):
+    objective: Objective
+    best: float
+    bound: float
+    unplaced: int
+
+
+OnProgress = Callable[[Progress], None] | None
+
+
+@dataclass(frozen=True)
+class Search:
+    time_limit: float = 30
+    seed: int = 0
+    engine: Engine = "auto"
+    solver: str | None = None
+    workers: int | None = None
+    on_progress: OnProgress = None
+    started: float = field(default_factory=time.monotonic)
+
+    def __post_init__(self) -> None:
+        if not (math.isfinite(self.time_limit) and self.time_limit > 0):
+            raise InputError(f"--time-limit {self.time_limit}: must be a number of seconds above 0")
+        if self.engine not in get_args(Engine):
+            raise InputError(f"--engine {self.engine}: one of {', '.join(get_args(Engine))}")
+        if self.solver and self.engine != "milp":
+            raise InputError(f"--solver {self.solver}: needs --engine milp")
+        if not 0 <= self.seed < 2**31:
+            raise InputError(f"--seed {self.seed}: must be from 0 to {2**31 - 1}")
+
+    @property
+    def elapsed(self) -> float:
+        return time.monotonic() - self.started
+
+    @property
+    def remaining(self) -> float:
+        return self.time_limit - self.elapsed
+
+    def solve(
+        self,
+        problem: packing.Problem,
+        objective: Objective,
+        seconds: float,
+        starts: Iterable[Ints] = (),
+        accept: Callable[[Ints], bool] | None = None,
+    ) -> packing.Solution:
+        def report(solution: packing.Solution) -> None:
+            if self.on_progress:
+                best, bound = (
+                    in_user_units(objective, cost) for cost in (solution.cost, solution.cost_bound)
+                )
+                self.on_progress(
+                    Progress(objective, best, bound, len(solution.packing) - sum(solution.placed))
+                )
+
+        try:
+            return packing.solve(
+                problem,
+                seconds=max(seconds, 0.05),
+                seed=self.seed,
+                engine=self.engine,
+                solver=self.solver,
+                workers=self.workers,
+                starts=starts,
+                accept=accept,
+                on_progress=report,
+            )
+        except packing.Refused as refusal:
+            raise InputError(str(refusal)) from None
+
+
+def choose_objective(
+    wanted: Objective | None, nodes: Sequence[Node], prices: Mapping[str, float]
+) -> tuple[Objective, list[str]]:
+    """The objective, with any note that it calls for. Cost is the default when every node has a price."""
+    if wanted not in (None, *get_args(Objective)):
+        raise InputError(f"--objective {wanted}: one of nodes, cost")
+    unpriced = [node for node in nodes if node.name not in prices]
+    if wanted == "nodes" or not unpriced:
+        return wanted or "cost", []
+    example = f"{unpriced[0].name} ({unpriced[0].instance_type or 'no instance-type label'})"
+    problem = f"{len(unpriced):,} of {len(nodes):,} nodes have no price, such as {example}"
+    if wanted == "cost":
+        raise InputError(f"--objective cost: {problem}; give a --catalog that lists every type")
+    return "nodes", [f"Counting nodes, which favours large ones: {problem}"]
+
+
+def node_costs(objective: Objective, nodes: Sequence[Node], prices: Mapping[str, float]) -> Ints:
+    return np.array([round(prices[n.name] * MICRO) if objective == "cost" else 1 for n in nodes], np.int64)
+
+
+def in_user_units(objective: Objective, cost: int) -> int | float:
+    return cost / MICRO if objective == "cost" else cost

@@ -1,0 +1,206 @@
+"""Is a plan valid, and does it keep its job's rules? No solver takes part, only the scheduler's filters."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from planner.cluster import Cluster, InputError, Inputs, Node, Pod, Sizing, load
+from planner.cluster.daemons import daemon_pods
+from planner.cluster.quantity import parse_amount
+from planner.cluster.schema import validate
+from planner.cluster.selectors import Taint
+from planner.planning.assembly import nodes_in_use, remarks
+from planner.planning.eviction import blockers
+from planner.planning.plan import Basis, Plan, PlanNode, PlanSource, Preempted, read_plan
+from planner.planning.result import Model, Result
+from planner.planning.stranding import content_pods, stranded
+from planner.scheduler import ConfigSource, Framework, Plugin, SchedulerConfig, load_config
+
+
+class Violation(Model):
+    rule: str
+    pod: str | None = None
+    node: str | None = None
+    message: str
+
+
+class Verdict(Result):
+    kind: Literal["Verdict"] = "Verdict"
+    valid: bool
+    placements: int
+    violations: list[Violation]
+
+    @property
+    def ok(self) -> bool:
+        return self.valid
+
+
+def verify(
+    plan: PlanSource,
+    inputs: Inputs,
+    *,
+    scheduler_config: ConfigSource = None,
+    plugins: Sequence[type[Plugin]] = (),
+) -> Verdict:
+    """Check each placement of `plan`, in order, against the scheduler's filters, and then its job's rules."""
+    plan = read_plan(plan)
+    cluster = load(inputs, Sizing(autoscale=plan.basis.autoscale if plan.basis else "replicas"))
+    found = violations(plan, cluster, load_config(scheduler_config, plugins))
+    return Verdict(valid=not found, placements=len(plan.placements), violations=found, **remarks(cluster))
+
+
+def ensure_admissible(plan: Plan, cluster: Cluster, config: SchedulerConfig) -> None:
+    """Every job ends with this, so that a fault of packplan's own never reaches a cluster."""
+    if found := violations(plan, cluster, config):
+        first = found[0]
+        raise AssertionError(
+            f"packplan's own plan fails its check: {first.pod or first.node}: {first.message}"
+        )
+
+
+def violations(plan: Plan, cluster: Cluster, config: SchedulerConfig) -> list[Violation]:
+    basis = plan.basis or _guess_basis(plan, cluster)
+    staged = stage(plan, cluster, basis)
+    framework = Framework(staged, config)
+    state = framework.state
+    state.place_bound(staged.bound)
+    content = content_pods(framework) if basis.job != "schedule" else []
+    found = list(_moves(plan, cluster, staged, basis))
+    found += _walk(plan, framework)
+    if basis.job != "schedule":
+        found += [
+            Violation(rule="stranded", pod=pod.key, message="it is left without a pod that it requires")
+            for pod in stranded(framework, content)
+        ]
+        found += _end_state(plan, framework, basis)
+    if basis.job == "rightsize":
+        from planner.planning.rightsizing.admissible import fleet_violations
+
+        found += fleet_violations(plan, framework)
+    return found
+
+
+def _guess_basis(plan: Plan, cluster: Cluster) -> Basis:
+    """For plans written by hand, or by other tools."""
+    if plan.summary.status == "replayed":
+        return Basis(job="schedule", from_scratch=True)
+    if any(node.name not in cluster.node_named for node in plan.nodes):
+        return Basis(job="rightsize", from_scratch=True)
+    return Basis(job="consolidate" if plan.drain else "optimize")
+
+
+def stage(plan: Plan, cluster: Cluster, basis: Basis) -> Cluster:
+    """The cluster before the plan's first step, with the nodes that it buys and their DaemonSet pods."""
+    if basis.from_scratch and plan.basis:
+        cluster = cluster.unbound()
+    bought = [_node_of(node) for node in plan.nodes if node.name not in cluster.node_named]
+    if basis.job != "rightsize":
+        return cluster
+    listed = {node.name for node in plan.nodes}
+    kept = [node for node in cluster.nodes if node.name in listed or node.is_control_plane]
+    return cluster.with_(nodes=kept + bought, pods=[*cluster.pods, *daemon_pods(cluster.daemon_sets, bought)])
+
+
+def _node_of(node: PlanNode) -> Node:
+    try:
+        allocatable = {name: parse_amount(name, amount) for name, amount in node.allocatable.items()}
+    except ValueError as error:
+        raise InputError(f"plan: node {node.name}: allocatable: {error}") from None
+    taints = tuple(validate(Taint, taint, f"plan: node {node.name}", "taints") for taint in node.taints)
+    return Node(node.name, node.labels, allocatable, allocatable, taints)
+
+
+def _moves(plan: Plan, today: Cluster, staged: Cluster, basis: Basis) -> Iterator[Violation]:
+    """What the plan does to running pods."""
+    if not staged.bound:
+        return
+    victims = {victim.pod for victim in plan.preempted}
+    touched = [staged.pod_named.get(key) for key in {each.pod for each in plan.placements} | victims]
+    running = sorted((pod for pod in touched if pod and pod.node in staged.node_named), key=lambda p: p.key)
+    pinned = blockers(staged, basis.evict) if running and not basis.from_scratch else {}
+    for pod in running:
+        if basis.job == "schedule" and (
+            pod.key in victims or (basis.from_scratch and not pod.cls.is_overhead)
+        ):
+            continue
+        reason = pinned[pod].reason if pod in pinned else None
+        if pod.cls.is_overhead:
+            reason = "it belongs to its node"
+        elif basis.job in ("schedule", "bind"):
+            reason = f"{basis.job} moves no pod"
+        if reason:
+            yield Violation(rule="pinned", pod=pod.key, node=pod.node, message=f"it must stay: {reason}")
+    for each in plan.placements:
+        if each.from_node and (known := today.pod_named.get(each.pod)) and known.node != each.from_node:
+            message = f"the plan moves it from {each.from_node}, but it is on {known.node or 'no node'}"
+            yield Violation(rule="stale", pod=each.pod, node=each.node, message=message)
+    if basis.max_moves is not None and len(running) > basis.max_moves:
+        yield Violation(
+            rule="moves", message=f"{len(running)} moves are over the budget of {basis.max_moves}"
+        )
+
+
+def _walk(plan: Plan, framework: Framework) -> Iterator[Violation]:
+    state = framework.state
+    pods, index, node_of = state.cluster.pod_named, state.table.index, state.node_of
+    victims = defaultdict(list)
+    for victim in plan.preempted:
+        victims[victim.by].append(victim)
+    if node_of:
+        for key in {each.pod for each in plan.placements} - {victim.pod for victim in plan.preempted}:
+            if key in pods and pods[key] in node_of:
+                state.lift(pods[key])
+    drained = set(plan.drain)
+    for each in plan.placements:
+        pod, node = pods.get(each.pod), index.get(each.node)
+        if pod is None or node is None:
+            message = f"the input has no such {'pod' if pod is None else 'node'}"
+            yield Violation(rule="unknown", pod=each.pod, node=each.node, message=message)
+            continue
+        if victims and pod not in node_of:
+            yield from _evict(victims.get(each.pod, []), pod, framework)
+        if pod in node_of:
+            yield Violation(rule="twice", pod=each.pod, node=each.node, message="it is placed already")
+        elif each.node not in drained and framework.fits(pod, node):
+            framework.assign(pod, node)
+        else:
+            reasons = framework.reasons_at(pod, node) or ["the plan drains that node"]
+            yield Violation(rule="filter", pod=each.pod, node=each.node, message=", ".join(reasons))
+    for left in victims.values():
+        for victim in left:
+            message = f"it is not there to be preempted when {victim.by} is placed"
+            yield Violation(rule="preemption", pod=victim.pod, node=victim.node, message=message)
+
+
+def _evict(listed: list[Preempted], pod: Pod, framework: Framework) -> Iterator[Violation]:
+    """Evict the victims of this placement, and take them off the list."""
+    state = framework.state
+    for each in list(listed):
+        victim = state.cluster.pod_named.get(each.pod)
+        if victim is None or state.node_of.get(victim, -1) != state.table.index.get(each.node):
+            continue
+        listed.remove(each)
+        state.lift(victim)
+        if victim.cls.priority >= pod.cls.priority or not pod.cls.preempts:
+            yield Violation(
+                rule="preemption", pod=each.pod, node=each.node, message=f"{pod.key} may not preempt it"
+            )
+
+
+def _end_state(plan: Plan, framework: Framework, basis: Basis) -> Iterator[Violation]:
+    state = framework.state
+    where = {pod: state.nodes[node].name for pod, node in state.node_of.items()}
+    in_use, excused = nodes_in_use(where), {each.pod for each in plan.unplaced}
+    for pod in state.cluster.pending if basis.job not in ("bind", "consolidate", "current") else ():
+        if pod.cls.is_daemon and pod.only_node in in_use and pod not in where and pod.key not in excused:
+            message = f"{pod.cls.owner} has no pod on a node that is in use"
+            yield Violation(rule="daemonset", pod=pod.key, node=pod.only_node, message=message)
+    for name in plan.drain:
+        if name not in state.table.index:
+            yield Violation(rule="unknown", node=name, message="the input has no such node")
+        elif left := [p.key for p in state.pods_on[state.table.index[name]] if _needs_moving(p)]:
+            yield Violation(rule="drain", pod=left[0], node=name, message="it is left on a drained node")
+
+
+def _needs_moving(pod: Pod) -> bool:
+    return not (pod.cls.is_overhead or pod.cls.terminating or pod.fixed)
