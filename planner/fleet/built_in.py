@@ -22,13 +22,13 @@ def built_in_catalog(provider: Provider) -> Catalog:
 
 def provider_of_type(name: str) -> Provider | None:
     """The provider whose built-in catalog has this type. Each spells its names in its own way."""
-    provider = PROVIDERS[2 if name.startswith("Standard_") else 0 if "." in name else 1]
-    return provider if name in built_in_catalog(provider).types else None
+    provider = PROVIDERS[2 if name.lower().startswith("standard_") else 0 if "." in name else 1]
+    return provider if built_in_catalog(provider).find(name) else None
 
 
 def built_in_type(name: str) -> MachineType | None:
     provider = provider_of_type(name)
-    return built_in_catalog(provider).types[name] if provider else None
+    return built_in_catalog(provider).find(name) if provider else None
 
 
 def _machines(text: str) -> Iterator[MachineType]:

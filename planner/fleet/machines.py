@@ -1,13 +1,18 @@
 """Machine types, and catalogs of them."""
 
+import fnmatch
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from planner.cluster.errors import InputError, suggest
 
 Provider = Literal["aws", "gcp", "azure"]
 PROVIDERS: tuple[Provider, ...] = ("aws", "gcp", "azure")
+
+# What keeps a built-in type off the offer until it is asked for, selected by pods or running already.
+Trait = Literal["arm64", "spot", "burstable", "fractional-gpu", "metal", "other"]
 
 NVIDIA_GPU = "nvidia.com/gpu"
 # How the names of other vendors' accelerators start, by the resource that their device plugin reports.
@@ -44,6 +49,17 @@ class MachineType(NamedTuple):
         vendors = (resource for resource, starts in _ACCELERATORS.items() if model.startswith(starts))
         return self.gpu_resource or next(vendors, NVIDIA_GPU)
 
+    @property
+    def traits(self) -> frozenset[Trait]:
+        has: dict[Trait, bool] = {
+            "arm64": self.arch == "arm64",
+            "burstable": self.kind == "burstable",
+            "fractional-gpu": 0 < self.gpu < 1,
+            "metal": "metal" in self.name,
+            "other": self.kind == "other",
+        }
+        return frozenset(trait for trait in has if has[trait])
+
     def price(self, spot: bool) -> float | None:
         return self.spot_price_hourly if spot else self.price_hourly
 
@@ -65,7 +81,18 @@ class Catalog:
     def title(self) -> str:
         return f"{self.name} {self.region}, list prices of {self.priced_on}" if self.built_in else self.name
 
-    def named(self, name: str) -> MachineType:
-        if name not in self.types:
-            raise InputError(f"the catalog {self.name} has no type {name!r}{suggest(name, self.types)}")
-        return self.types[name]
+    @cached_property
+    def _by_lower_case(self) -> dict[str, MachineType]:
+        return {name.lower(): machine for name, machine in self.types.items()}
+
+    def find(self, name: str | None) -> MachineType | None:
+        """AKS labels a node with its size as the user typed it, in any case."""
+        return (self.types.get(name) or self._by_lower_case.get(name.lower())) if name else None
+
+    def matching(self, pattern: str) -> list[MachineType]:
+        """The types with this name, in which `*` stands for anything. There has to be one."""
+        names = fnmatch.filter(self._by_lower_case, pattern.lower())
+        if not names:
+            hint = suggest(pattern, self.types)
+            raise InputError(f"the catalog {self.name} has no type {pattern!r}{hint}")
+        return [self._by_lower_case[name] for name in names]

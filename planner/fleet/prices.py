@@ -34,7 +34,7 @@ def node_prices(nodes: Sequence[Node], catalog: CatalogSource = None) -> dict[st
     A spot node needs a spot price, and built-in prices hold for Linux only.
     """
     given = None if catalog is None else load_catalog(catalog)
-    find: Callable[[str], MachineType | None] = given.types.get if given else built_in_type
+    find: Callable[[str], MachineType | None] = given.find if given else built_in_type
     linux_only = given is None or given.built_in
     prices = {}
     for node in nodes:

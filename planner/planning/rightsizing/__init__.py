@@ -1,0 +1,1 @@
+"""Which node pools should I buy?"""
