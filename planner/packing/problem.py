@@ -11,7 +11,7 @@ cost of the bins in use.
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -19,12 +19,19 @@ from numpy.typing import NDArray
 
 IntArray = NDArray[np.int64]
 BoolArray = NDArray[np.bool_]
+FloatArray = NDArray[np.float64]
+# Units left out in each tier, then the cost. Lower is better, and each position is one *stage* of a solve.
+Score = tuple[int, ...]
 
 LEFT_OUT = -1
 NO_DOMAIN = -1
 # The topology in which each bin is a domain of its own. Where a rule names domains of it, it gives shapes,
 # and means each bin of the shape.
 EACH_BIN = -1
+
+
+class Refused(ValueError):
+    """The problem cannot be solved or written as asked; the message says why."""
 
 
 @dataclass(frozen=True)
@@ -98,6 +105,20 @@ class Together:
 Rule = Cap | Conflict | Spread | Need | Together
 
 
+def sides(rule: Rule) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """The items that a rule binds, and those that it sets them against."""
+    if isinstance(rule, Conflict):
+        return rule.items, rule.others
+    return rule.items, rule.providers if isinstance(rule, Need) else ()
+
+
+def givens(rule: Rule) -> Mapping[int, int]:
+    """What each domain has before anything is placed."""
+    if isinstance(rule, Need):
+        return dict.fromkeys(rule.served, 1)
+    return rule.taken if isinstance(rule, Cap | Spread) else {}
+
+
 @dataclass(frozen=True)
 class Quota:
     """The summed `weight` of the bins in use is at most `most`, and at least `least` (empty bins are bought)."""
@@ -135,6 +156,75 @@ class Problem:
 
     def shape_of(self, bins: IntArray) -> IntArray:
         return np.searchsorted(self.first_bin, bins, side="right") - 1
+
+    @cached_property
+    def first_unit(self) -> IntArray:
+        """Each item's first unit, and after them the number of units."""
+        return np.concatenate([[0], np.cumsum(self.items.count)]).astype(np.int64)
+
+    @cached_property
+    def tier_sizes(self) -> IntArray:
+        return np.bincount(self.items.tier, self.items.count).astype(np.int64)
+
+    @cached_property
+    def quota_weights(self) -> IntArray:
+        """[quota, shape]"""
+        weights = np.array([quota.weight for quota in self.quotas], dtype=np.int64)
+        return weights.reshape(len(self.quotas), len(self.shapes.count))
+
+    @cached_property
+    def quota_limits(self) -> IntArray:
+        """The least and the most, by quota."""
+        limits = [[quota.least for quota in self.quotas], [quota.most for quota in self.quotas]]
+        return np.array(limits, dtype=np.int64)
+
+    @cached_property
+    def fixed_bins(self) -> IntArray:
+        """How many bins of each shape are in use whatever is placed."""
+        return self.shapes.count * self.shapes.always_used
+
+    @cached_property
+    def relaxed(self) -> Problem:
+        """The problem that bounds rest on."""
+        true = np.setdiff1d(np.arange(self.items.demand.shape[1]), self.search_resources)
+        items = replace(self.items, demand=self.items.demand[:, true])
+        shapes = replace(self.shapes, capacity=self.shapes.capacity[:, true])
+        return replace(self, items=items, shapes=shapes, search_rules=(), search_resources=())
+
+    @cached_property
+    def restricted(self) -> Problem:
+        """The problem that searches solve."""
+        return replace(self, rules=self.rules + self.search_rules, search_rules=(), search_resources=())
+
+    @cached_property
+    def placeable(self) -> BoolArray:
+        """[item]: whether some empty bin takes a unit."""
+        homeless = np.arange(len(self.items.count))
+        shapes = np.flatnonzero(self.shapes.count)
+        for start in range(0, len(shapes), 64):
+            homeless = homeless[~self.fitting(homeless, shapes[start : start + 64]).any(axis=1)]
+        return ~np.isin(np.arange(len(self.items.count)), homeless)
+
+    @cached_property
+    def fits(self) -> IntArray:
+        """[item, shape]: `fitting` for all; too large to ask of a huge problem."""
+        return self.fitting(np.arange(len(self.items.count)), np.arange(len(self.shapes.count)))
+
+    def fitting(self, items: IntArray, shapes: IntArray) -> IntArray:
+        """How many units of each of the items an empty bin of each of the shapes takes, rules aside."""
+        most: IntArray = self.allowed[np.ix_(self.items.mask[items], shapes)] * self.items.count[items, None]
+        for demand, capacity in zip(self.items.demand[items].T, self.shapes.capacity[shapes].T, strict=True):
+            asking = demand > 0
+            most[asking] = np.minimum(most[asking], capacity // demand[asking, None])
+        return most
+
+
+def ranks(groups: IntArray) -> IntArray:
+    """For each entry, how many earlier ones are in the same group."""
+    order = np.argsort(groups, kind="stable")
+    rank = np.empty(len(groups), dtype=np.int64)
+    rank[order] = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
+    return rank
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,144 @@
+"""What the searches of one solve share: the best packing, the bounds, drafts to work on and the clock."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from planner.packing.problem import LEFT_OUT, IntArray, Problem, Refused, Score
+from planner.packing.usage import paid_for, score
+
+# A search runs a slice at a time, and after each says whether it is only waiting for news.
+Task = Iterator[bool]
+BUSY, WAITING = False, True
+
+
+@dataclass
+class Candidate:
+    packing: IntArray
+    counts: IntArray  # [shape]: the bins paid for
+    score: Score
+    accepted: bool | None = None
+
+
+@dataclass(frozen=True)
+class Draft:
+    """What a relaxation suggests for one stage: bins and units to place, some perhaps placed already."""
+
+    score: Score  # up to its stage, if it can be carried out
+    fleet: IntArray  # [slot]: a shape
+    wanted: IntArray  # units
+    slot_of: IntArray  # [unit]
+
+
+def appraise(problem: Problem, packing: IntArray) -> Candidate | None:
+    counts = paid_for(problem, packing)
+    return None if counts is None else Candidate(packing, counts, score(problem, packing, counts))
+
+
+def nothing_placed(problem: Problem) -> Candidate:
+    if empty := appraise(problem, np.full(len(problem.item_of_unit), LEFT_OUT)):
+        return empty
+    raise Refused("the minimum and maximum counts and limits cannot all be met")
+
+
+class Board:
+    """`leader` is the best packing that has not been turned down. The searches build on it at once, without
+    waiting for the verdict, which can take longer than finding the next."""
+
+    def __init__(self, problem: Problem, deadline: float) -> None:
+        self.problem, self.deadline = problem, deadline
+        self.seconds = deadline - time.monotonic()
+        self.news = threading.Condition()
+        self.version = 0
+        self.stopped = False
+        self.rejections = 0
+        self.expect_first_packing = False
+        self.drafts: list[Draft] = []
+        self.leader = self._accepted = nothing_placed(problem)
+        self._accepted.accepted = True
+        self._proofs: dict[Score, int] = {}
+        self._cancels: dict[int, Callable[[], None]] = {}
+        homeless = np.bincount(problem.items.tier, problem.items.count * ~problem.relaxed.placeable)
+        self._evident = (*map(int, homeless), self.leader.score[-1])
+
+    @property
+    def remaining(self) -> float:
+        return self.deadline - time.monotonic()
+
+    def submit(self, packing: IntArray) -> Candidate | None:
+        """The packing as the new leader, if it is better."""
+        candidate = appraise(self.problem, packing)
+        with self.news:
+            if candidate is None or candidate.score >= self.leader.score:
+                return None
+            self.leader = candidate
+            self._announce()
+        return candidate
+
+    def first_packing_made(self) -> None:
+        with self.news:
+            self.expect_first_packing = False
+            self._announce()
+
+    def rule_on(self, candidate: Candidate, accepted: bool) -> None:
+        with self.news:
+            candidate.accepted = accepted
+            self.rejections += not accepted
+            if accepted and candidate.score < self._accepted.score:
+                self._accepted = candidate
+            if self.leader.accepted is False or self._accepted.score <= self.leader.score:
+                self.leader = self._accepted
+            self._announce()
+
+    def suggest(self, draft: Draft) -> None:
+        with self.news:
+            self.drafts.append(draft)
+            self._announce()
+
+    def take_draft(self) -> Draft | None:
+        """The newest draft that would beat the leader."""
+        with self.news:
+            self.drafts = [draft for draft in self.drafts if self.would_lead(draft.score)]
+            return self.drafts.pop() if self.drafts else None
+
+    def would_lead(self, score: Score) -> bool:
+        return score < self.leader.score[: len(score)]
+
+    def prove(self, held: Score, bound: float) -> None:
+        """No packing that is as good as `held` in each of the first stages is below `bound` in the next."""
+        with self.news:
+            if np.isfinite(bound) and bound > self._proofs.get(held, 0):
+                self._proofs[held] = int(bound)
+                self._announce()
+
+    def bound(self, held: Score) -> int:
+        with self.news:
+            proven = [
+                bound
+                for looser, bound in self._proofs.items()
+                if len(looser) == len(held) and all(a <= b for a, b in zip(held, looser, strict=True))
+            ]
+        return max([self._evident[len(held)], *proven])
+
+    def open_stages(self, score: Score) -> list[int]:
+        return [stage for stage, value in enumerate(score) if value > self.bound(score[:stage])]
+
+    def on_start(self, cancel: Callable[[], None]) -> None:
+        """Note how to stop the solver that this thread is about to run."""
+        self._cancels[threading.get_ident()] = cancel
+
+    def stop(self) -> None:
+        with self.news:
+            self.stopped = True
+            self._announce()
+        for cancel in list(self._cancels.values()):
+            cancel()
+
+    def _announce(self) -> None:
+        self.version += 1
+        self.news.notify_all()

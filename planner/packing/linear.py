@@ -1,0 +1,128 @@
+"""A linear model with integer data, in arrays, that any of the solvers can take."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from planner.packing.problem import BoolArray, FloatArray, IntArray
+
+# Stands for a variable that could only be zero, and so was never made.
+ABSENT = -1
+UNLIMITED = 2**62
+# Floating-point solvers tell whole numbers apart up to about here, within their tolerances.
+FLOAT_GRAIN = 2**20
+
+# Is handed a function that stops the running solver from another thread.
+OnStart = Callable[[Callable[[], None]], None]
+
+
+class Sum:
+    """Variables times coefficients, summed over the last axis: one expression, or one for each row."""
+
+    def __init__(self, variables: ArrayLike, coefficients: ArrayLike = 1) -> None:
+        self.variables: IntArray = np.atleast_1d(np.asarray(variables, dtype=np.int64))
+        self.coefficients: IntArray = np.empty_like(self.variables)
+        self.coefficients[...] = coefficients
+
+    def __add__(self, other: Sum) -> Sum:
+        return Sum(
+            np.concatenate([self.variables, other.variables], axis=-1),
+            np.concatenate([self.coefficients, other.coefficients], axis=-1),
+        )
+
+    def __sub__(self, other: Sum) -> Sum:
+        return self + Sum(other.variables, -other.coefficients)
+
+    def present(self) -> BoolArray:
+        present: BoolArray = (self.variables != ABSENT) & (self.coefficients != 0)
+        return present
+
+    def terms(self) -> tuple[IntArray, IntArray]:
+        present = self.present()
+        return self.variables[present], self.coefficients[present]
+
+
+class Rows(NamedTuple):
+    """All constraints as a sparse matrix, row by row."""
+
+    start: IntArray
+    variables: IntArray
+    coefficients: IntArray
+    low: IntArray
+    high: IntArray
+
+    def each(self) -> Iterator[tuple[list[int], list[int], int, int]]:
+        start, variables, coefficients, low, high = (array.tolist() for array in self)
+        for row, (begin, end) in enumerate(zip(start, start[1:], strict=False)):
+            yield variables[begin:end], coefficients[begin:end], low[row], high[row]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    values: FloatArray | None = None  # [variable], of the best solution found
+    bound: float = (
+        -math.inf
+    )  # a whole number that no solution's objective is below; infinite if there is none
+    finished: bool = False  # more time would change nothing
+
+
+class Model:
+    def __init__(self) -> None:
+        self.low: list[int] = []
+        self.high: list[int] = []
+        self.integer: list[bool] = []
+        self._blocks: list[tuple[str, IntArray]] = []
+        self._rows: list[tuple[IntArray, ...]] = []
+
+    def variables(self, name: str, high: ArrayLike, *, low: ArrayLike = 0, integer: bool = True) -> IntArray:
+        """New variables, in the form of `high`; `ABSENT` where that is zero."""
+        highs = np.atleast_1d(np.asarray(high, dtype=np.int64))
+        made = highs > 0
+        block = np.full(highs.shape, ABSENT)
+        block[made] = len(self.low) + np.arange(made.sum())
+        self.low += np.broadcast_to(low, highs.shape)[made].tolist()
+        self.high += highs[made].tolist()
+        self.integer += [integer] * int(made.sum())
+        self._blocks.append((name, block))
+        return block
+
+    def add(self, total: Sum, *, low: ArrayLike = -UNLIMITED, high: ArrayLike = UNLIMITED) -> None:
+        """Keep each row of `total` within limits. No variable may appear twice in a row."""
+        lengths = np.atleast_1d(total.present().sum(axis=-1))
+        lows, highs = (np.full(len(lengths), limit, dtype=np.int64) for limit in (low, high))
+        matters = (lengths > 0) | (lows > 0) | (highs < 0)
+        self._rows.append((lengths[matters], *total.terms(), lows[matters], highs[matters]))
+
+    def rows(self) -> Rows:
+        nothing = (np.zeros(0, dtype=np.int64),) * 5
+        lengths, *rest = (np.concatenate(part) for part in zip(nothing, *self._rows, strict=True))
+        return Rows(np.concatenate([[0], np.cumsum(lengths)]), *rest)
+
+    def names(self) -> list[str]:
+        return [
+            "_".join([name, *map(str, index)])
+            for name, block in self._blocks
+            for index in np.argwhere(block != ABSENT).tolist()
+        ]
+
+    @staticmethod
+    def read(values: FloatArray, variables: IntArray) -> FloatArray:
+        return np.append(values, 0.0)[variables]
+
+
+def whole_bound(bound: float) -> float:
+    """The whole number that a floating-point bound proves, with room for the solver's tolerances."""
+    return math.ceil(bound - 0.01 - 1e-8 * abs(bound)) if math.isfinite(bound) else bound
+
+
+def lowest_terms(objective: Sum) -> tuple[IntArray, IntArray, int]:
+    """Variables, coefficients and the factor taken out of them, so that bounds round up to its multiples."""
+    variables, coefficients = objective.terms()
+    factor = max(1, int(np.gcd.reduce(coefficients)))
+    return variables, coefficients // factor, factor

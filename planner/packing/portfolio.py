@@ -1,0 +1,81 @@
+"""`solve`: the searches and bounds of an engine, run side by side until they meet."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable, Iterable
+from typing import Literal
+
+import numpy as np
+
+from planner.packing import exact
+from planner.packing.board import Board
+from planner.packing.crew import Crew, Job
+from planner.packing.pooled import pooled_bounds
+from planner.packing.problem import IntArray, Problem, Solution
+from planner.packing.reduction import Reduction
+from planner.packing.referee import Referee
+from planner.packing.search.descent import Descent
+from planner.packing.search.workbench import Workshop
+
+Engine = Literal["auto", "cpsat", "milp"]
+
+
+def solve(
+    problem: Problem,
+    *,
+    seconds: float,
+    seed: int = 0,
+    engine: Engine = "auto",
+    solver: str | None = None,
+    workers: int | None = None,
+    starts: Iterable[IntArray] = (),
+    accept: Callable[[IntArray], bool] | None = None,
+    on_progress: Callable[[Solution], None] | None = None,
+) -> Solution:
+    """The best packing found in `seconds`, with proven bounds.
+
+    `starts` are packings known to be acceptable, and the result is never worse than any of them; they are
+    not drawn once the optimum is proven. Any other packing must pass `accept`. Both, and `on_progress`, are
+    used on the calling thread only. A KeyboardInterrupt returns the best so far.
+    """
+    deadline = time.monotonic() + seconds
+    seed %= 2**63
+    workers = workers or _cores()
+    reduction = Reduction(problem)
+    board = Board(reduction.problem, deadline)
+    referee = Referee(reduction, board, accept, on_progress, seed)
+    starts = iter(starts)
+    interrupted = False
+    if engine == "auto":
+        crew = Crew(board, _portfolio(board, seed, workers), workers)
+    else:
+        crew = Crew(board, [Job(exact.textbook(board, engine, solver, seed, workers))], workers)
+    try:
+        if engine != "auto":
+            referee.draw(starts)
+        with crew.working():
+            referee.oversee(crew, starts)
+        referee.judge()
+        referee.draw(starts)
+    except KeyboardInterrupt:
+        interrupted = True
+    referee.judge()
+    return referee.solution(interrupted=interrupted)
+
+
+def _portfolio(board: Board, seed: int, workers: int) -> list[Job]:
+    shop = Workshop(board.problem.restricted)
+    first, *others = (Descent(board, shop, rng) for rng in np.random.default_rng(seed).spawn(workers))
+    board.expect_first_packing = True
+    return [
+        Job(first.lead()),
+        Job(pooled_bounds(board), weight=0.5),
+        *(Job(descent.follow(), spent=0.05) for descent in others),
+        Job(exact.prover(board, seed), weight=0.5, spent=0.15),
+    ]
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

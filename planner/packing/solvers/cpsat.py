@@ -1,0 +1,57 @@
+"""CP-SAT, which computes in integers and so needs no tolerances."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from ortools.sat.python import cp_model
+
+from planner.packing.linear import UNLIMITED, Model, OnStart, Outcome, Sum, lowest_terms
+
+
+def solve_cpsat(
+    model: Model,
+    objective: Sum,
+    *,
+    seconds: float,
+    seed: int = 0,
+    workers: int = 1,
+    on_start: OnStart | None = None,
+) -> Outcome:
+    variables, costs, factor = lowest_terms(objective)
+    stated = _state(model)
+    stated.proto.objective.vars.extend(variables.tolist())
+    stated.proto.objective.coeffs.extend(costs.tolist())
+
+    solver = cp_model.CpSolver()
+    solver.parameters.max_time_in_seconds = max(seconds, 0.0)
+    solver.parameters.random_seed = seed % 2**31
+    solver.parameters.num_workers = workers
+    solver.parameters.catch_sigint_signal = False
+    if on_start:
+        on_start(solver.stop_search)
+    status = solver.solve(stated)
+    if status == cp_model.MODEL_INVALID:
+        raise RuntimeError(f"CP-SAT rejects the model: {stated.validate()}")
+    if status == cp_model.INFEASIBLE:
+        return Outcome(bound=math.inf, finished=True)
+    if status == cp_model.UNKNOWN:
+        return Outcome()
+    response = solver.response_proto
+    values = np.array(list(response.solution), dtype=float)
+    return Outcome(values, response.inner_objective_lower_bound * factor, status == cp_model.OPTIMAL)
+
+
+def _state(model: Model) -> cp_model.CpModel:
+    stated = cp_model.CpModel()
+    for domain in zip(model.low, model.high, strict=True):
+        stated.proto.variables.add().domain.extend(domain)
+    for variables, coefficients, low, high in model.rows().each():
+        row = stated.proto.constraints.add().linear
+        row.vars.extend(variables)
+        row.coeffs.extend(coefficients)
+        row.domain.extend(
+            [cp_model.INT_MIN if low <= -UNLIMITED else low, cp_model.INT_MAX if high >= UNLIMITED else high]
+        )
+    return stated
