@@ -1,0 +1,1 @@
+"""Which running nodes to drain. `job.consolidate` is the way in."""
