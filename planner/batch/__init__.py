@@ -1,0 +1,1 @@
+"""Studies: scenarios, the workers that run them, and stored results."""

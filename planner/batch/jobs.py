@@ -1,0 +1,105 @@
+"""Runs one scenario, and sums its result up."""
+
+import inspect
+import time
+from collections import Counter
+from typing import Any, NamedTuple
+
+import planner
+from planner.batch.scenarios import Scenario
+from planner.batch.staging import Stage
+from planner.cluster import InputError
+from planner.cluster.quantity import CPU, MEMORY
+from planner.planning.plan import Plan
+from planner.planning.result import Model, NotCounted, Result
+from planner.planning.study_result import Figures, PendingPods
+
+_MOST_REASONS, _MOST_EXAMPLES, _MOST_NOTES = 5, 3, 20
+
+
+class Gist(Model):
+    figures: Figures
+    notes: list[str]
+    not_counted: list[NotCounted]
+
+
+class Finished(NamedTuple):
+    gist: Gist
+    document: bytes  # the whole result, as the job's command prints it with -o json
+
+
+class Failed(NamedTuple):
+    error: str
+
+
+Outcome = Finished | Failed
+
+
+def run(stage: Stage, scenario: Scenario) -> Outcome:
+    started = time.monotonic()
+    try:
+        job = getattr(planner, scenario.job)
+        options = {name: entry.content for name, entry in stage.library.options(scenario).items()}
+        if "workers" in inspect.signature(job).parameters:
+            options["workers"] = 1  # the other cores have scenarios of their own
+        cluster = stage.cluster(scenario)
+        result: Result = job(cluster, **options)
+        if scenario.job == "inspect":
+            plan, more = _as_it_is(cluster, options), {}
+        else:
+            plan, more = _main_plan(result)
+        figures = _figures(plan, seconds=round(time.monotonic() - started, 3), **more)
+        gist = Gist(figures=figures, notes=result.notes[:_MOST_NOTES], not_counted=result.not_counted)
+        return Finished(gist, (result.model_dump_json(indent=1) + "\n").encode())
+    except InputError as error:
+        return Failed(str(error))
+    except Exception as error:
+        return Failed(f"{type(error).__name__}: {error}")
+
+
+def _as_it_is(cluster: planner.Cluster, options: dict[str, Any]) -> Plan:
+    from planner.fleet import node_prices
+    from planner.planning.compare import current
+
+    return current(cluster, node_prices(cluster.nodes, options.get("catalog")))
+
+
+def _main_plan(result: Any) -> tuple[Plan, dict[str, Any]]:
+    if isinstance(result, Plan):
+        return result, {}
+    greedy = result.plans.get("configured", result.plans["default"]).summary
+    more = {"scheduler_nodes": greedy.nodes_used, "scheduler_cost_hourly": greedy.cost_hourly}
+    return result.plans["optimal"], more
+
+
+def _figures(plan: Plan, **more: Any) -> Figures:
+    from planner.report.plan_view import unplaced_groups
+
+    summary = plan.summary
+
+    def share(resource: str) -> float | None:
+        room = summary.allocatable.get(resource)
+        return round(summary.requested.get(resource, 0) / room, 4) if room else None
+
+    return Figures(
+        status=summary.status,
+        nodes=summary.nodes_used,
+        nodes_today=summary.nodes_today,
+        cost_hourly=summary.cost_hourly,
+        cost_today_hourly=summary.cost_today_hourly,
+        currency=getattr(plan, "currency", "$"),
+        objective=summary.objective,
+        lower_bound=summary.lower_bound,
+        pods_running=sum(row.running for row in summary.by_priority),
+        pods_pending=summary.pods_unplaced,
+        pods_preempted=len(plan.preempted),
+        moves=summary.moves,
+        cpu_share=share(CPU),
+        memory_share=share(MEMORY),
+        types=dict(Counter(n.instance_type for n in plan.nodes if n.instance_type).most_common()),
+        pending=[
+            PendingPods(count=len(pods), examples=pods[:_MOST_EXAMPLES], reason=reason)
+            for pods, reason in unplaced_groups(plan)[:_MOST_REASONS]
+        ],
+        **more,
+    )

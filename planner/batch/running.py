@@ -1,0 +1,134 @@
+"""What if traffic doubles, or a zone fails?"""
+
+import os
+import pickle
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+
+from planner.batch.crew import Crew
+from planner.batch.executors import Outcomes, run_locally, run_on_dask
+from planner.batch.jobs import Failed, Gist
+from planner.batch.library import Library, at
+from planner.batch.scenarios import Scenario, scenarios_of
+from planner.batch.staging import Stage
+from planner.batch.store import Store, read_results
+from planner.batch.study import Expectations, StudySource, read_study
+from planner.cluster import InputError
+from planner.packing.portfolio import _cores as usable_cores
+from planner.planning.study_result import Baseline, Figures, ScenarioResult, StudyResult
+from planner.report.words import HOURS_PER_MONTH, count, listing, money
+
+# Called with the number of scenarios that have ended, and of all.
+OnScenario = Callable[[int, int], None] | None
+
+
+def run_study(
+    study: StudySource,
+    out: str | os.PathLike[str],
+    *,
+    jobs: int | None = None,
+    dask: str | None = None,
+    baseline: str | os.PathLike[str] | None = None,
+    on_progress: OnScenario = None,
+) -> StudyResult:
+    """Run each scenario of a study, given as a file or a dict, for which `out` has no current result.
+
+    `jobs` is the number of local processes, by default one a core; `dask` is the address of a scheduler to
+    use instead. `baseline` is the output folder of an earlier run, to compare with.
+    """
+    started = time.monotonic()
+    if jobs is not None and (jobs < 1 or dask):
+        raise InputError(f"--jobs {jobs}: {'has no effect with --dask' if dask else 'must be at least 1'}")
+    parsed, path = read_study(study)
+    stage = Stage(Library(path))
+    with at(path):
+        scenarios = scenarios_of(parsed)
+        fingerprints = {each.name: stage.fingerprint(each) for each in scenarios}
+        stage.check(scenarios)
+    earlier = None if baseline is None else read_results(Path(baseline))
+
+    store = Store(Path(out), list(fingerprints))
+    reused = {name: gist for name, each in fingerprints.items() if (gist := store.find(name, each))}
+    ended: dict[str, Gist | Failed] = dict(reused)
+    report = on_progress or (lambda *_: None)
+    report(len(ended), len(scenarios))
+    if waiting := [each for each in scenarios if each.name not in reused]:
+        with closing(_execute(stage.library, waiting, jobs, dask)) as outcomes:
+            for scenario, outcome in outcomes:
+                if isinstance(outcome, Failed):
+                    store.forget(scenario.name)
+                else:
+                    store.keep(scenario.name, fingerprints[scenario.name], outcome)
+                ended[scenario.name] = outcome if isinstance(outcome, Failed) else outcome.gist
+                report(len(ended), len(scenarios))
+
+    result = StudyResult(
+        name=parsed.name or path.stem,
+        description=parsed.description,
+        axes={axis: [each.name for each in values] for axis, values in parsed.matrix.items()},
+        scenarios=[_judged(each, ended[each.name], store, each.name in reused) for each in scenarios],
+        folder=os.fspath(out),
+    )
+    _add_remarks(result, {each.name: ended[each.name] for each in scenarios}, store.strays())
+    if earlier and baseline is not None:
+        _add_baseline(result, earlier, os.fspath(baseline))
+    result.seconds = round(time.monotonic() - started, 3)
+    store.publish(result)
+    return result
+
+
+def _execute(library: Library, scenarios: Sequence[Scenario], jobs: int | None, dask: str | None) -> Outcomes:
+    crew = Crew(pickle.dumps(library))
+    return (
+        run_on_dask(crew, scenarios, dask) if dask else run_locally(crew, scenarios, jobs or usable_cores())
+    )
+
+
+def _judged(scenario: Scenario, gist: Gist | Failed, store: Store, reused: bool) -> ScenarioResult:
+    result = ScenarioResult(name=scenario.name, job=scenario.job, axes=scenario.axes, reused=reused)
+    if isinstance(gist, Failed):
+        result.error = gist.error
+    else:
+        result.figures, result.file = gist.figures, store.plan_file(scenario.name)
+        result.missed = list(_missed(scenario.expect, gist.figures))
+    return result
+
+
+def _missed(expect: Expectations, figures: Figures) -> Iterator[str]:
+    if figures.pods_pending > expect.max_pending:
+        limit = f", over the limit of {expect.max_pending:,.0f}" if expect.max_pending else ""
+        yield f"{count(figures.pods_pending, 'pod')} Pending{limit}"
+    if expect.max_nodes is not None and figures.nodes > expect.max_nodes:
+        yield f"{count(figures.nodes, 'node')}, over the limit of {expect.max_nodes:,}"
+    budgets = ((expect.max_cost_hourly, 1, "an hour"), (expect.max_cost_monthly, HOURS_PER_MONTH, "a month"))
+    for most, hours, period in budgets:
+        if most is None:
+            continue
+        if figures.cost_hourly is None:
+            yield f"no cost to hold to {money(most)} {period}, as some nodes have no price"
+        elif (cost := round(figures.cost_hourly * hours, 6)) > most:
+            yield f"{money(cost)} {period}, over the limit of {money(most)}"
+
+
+def _add_remarks(result: StudyResult, ended: Mapping[str, Gist | Failed], strays: Sequence[str]) -> None:
+    """Each note once, with the scenarios that it holds for unless that is all of them."""
+    gists = {name: gist for name, gist in ended.items() if isinstance(gist, Gist)}
+    noted: dict[str, list[str]] = {}
+    for name, gist in gists.items():
+        for note in gist.notes:
+            noted.setdefault(note, []).append(name)
+    for note, names in noted.items():
+        others = f" and {len(names) - 1:,} more" if len(names) > 1 else ""
+        result.notes.append(note if len(names) == len(gists) else f"{note} (in {names[0]}{others})")
+    result.not_counted = list({each.object: each for g in gists.values() for each in g.not_counted}.values())
+    if strays:
+        result.notes.append(f"plans/ also holds files of no scenario of this study: {listing(strays, 2)}")
+
+
+def _add_baseline(result: StudyResult, earlier: StudyResult, folder: str) -> None:
+    before = {each.name: each.figures for each in earlier.scenarios}
+    for scenario in result.scenarios:
+        scenario.before = before.pop(scenario.name, None)
+    result.baseline = Baseline(folder=folder, dropped=list(before))

@@ -1,0 +1,183 @@
+"""The study file. models/study.schema.json is made from these models."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import Field, PlainValidator, field_validator, model_validator
+
+from planner.batch.fields import Factor, FactorOrCount, Strict, one_or_more
+from planner.batch.options import Job, Options
+from planner.batch.selection import Nodes, NodeSelector, Workloads, WorkloadSelector, by_name
+from planner.cluster import InputError, limits
+from planner.cluster.documents import read_documents, source_name
+from planner.cluster.errors import suggest
+from planner.cluster.schema import Count, Text, field_error, validate
+
+StudySource = str | os.PathLike[str] | dict[str, Any]
+_Money = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+_Name = Annotated[Text, Field(min_length=1, max_length=100)]
+
+
+def _most_pending(value: object) -> float:
+    if value == "any":
+        return float("inf")
+    if not str(value).isdecimal():
+        raise ValueError("should be a number of pods, or `any`")
+    return int(str(value))
+
+
+def _path_or_object(value: object) -> object:
+    if not isinstance(value, str | dict):
+        raise ValueError("should be a path or a Kubernetes object")
+    return value
+
+
+_Input = Annotated[Any, PlainValidator(_path_or_object, json_schema_input_type=str | dict[str, Any])]
+_Pending = Annotated[float, PlainValidator(_most_pending, json_schema_input_type=int | Literal["any"])]
+
+
+class Expectations(Strict):
+    """What has to hold for the exit status to be 0."""
+
+    max_pending: _Pending = 0
+    """Pods that may be left Pending, or `any`."""
+    max_nodes: Count | None = None
+    max_cost_hourly: _Money | None = None
+    max_cost_monthly: _Money | None = None
+
+
+class Scale(Strict):
+    """More or fewer replicas, or larger or smaller requests."""
+
+    misplaced: ClassVar = dict.fromkeys(("name", "namespace", "kind", "labels"), "under select")
+    select: Workloads = Field(default_factory=lambda: WorkloadSelector())
+    """By default everything but DaemonSets."""
+    replicas: FactorOrCount | None = None
+    """A factor (2x, +30%), or the number that each selected workload is to have."""
+    requests: Factor | None = None
+    """A factor for both CPU and memory."""
+    cpu: Factor | None = None
+    memory: Factor | None = None
+
+    @model_validator(mode="after")
+    def _is_meant(self) -> Self:
+        if not (self.replicas or self.requests or self.cpu or self.memory):
+            raise ValueError("needs one of replicas, requests, cpu and memory")
+        if self.replicas and not self.replicas.relative and not self.select.wanted():
+            number = self.replicas.value
+            problem = f"would give every workload {number}; write {number}x to multiply, or add `select`"
+            raise field_error("replicas", problem, int(number))
+        return self
+
+
+class NewNodes(Strict):
+    """Empty copies of the nodes that `like` selects, taken in turn."""
+
+    like: Nodes
+    count: Annotated[int, Field(ge=0, le=limits.NODES)] = 1
+    zone: Text | None = None
+    """By default that of the node which is copied."""
+
+
+class LostNodes(NodeSelector):
+    """Nodes that have all of these. Their pods queue again."""
+
+    count: Count | None = None
+    """Only so many of them, from the end of the input."""
+
+
+_Lost = Annotated[LostNodes, by_name(LostNodes)]
+
+
+class Change(Strict):
+    """What a study, a scenario or a value of the matrix may set. Paths are relative to the study file."""
+
+    misplaced: ClassVar = {
+        **{field.alias or name: "under options" for name, field in Options.model_fields.items()},
+        **{field.alias or name: "under expect" for name, field in Expectations.model_fields.items()},
+        **dict.fromkeys(("select", "replicas", "requests", "cpu", "memory"), "under scale"),
+    }
+    inputs: Annotated[tuple[_Input, ...], one_or_more(_Input)] = ()
+    """Files, folders or objects. A scenario's replace the study's."""
+    job: Job | None = None
+    options: Options = Field(default_factory=lambda: Options())
+    expect: Expectations = Field(default_factory=lambda: Expectations())
+    fleet: str | None = None
+    """A saved plan, whose nodes replace those of the input."""
+    add: Annotated[tuple[_Input, ...], one_or_more(_Input)] = ()
+    """Further workloads or nodes: files, folders or objects."""
+    add_nodes: Annotated[tuple[NewNodes, ...], one_or_more(NewNodes)] = ()
+    remove: Annotated[tuple[Workloads, ...], one_or_more(Workloads)] = ()
+    """Workloads to leave out."""
+    scale: Annotated[tuple[Scale, ...], one_or_more(Scale)] = ()
+    lose_zone: Annotated[tuple[Text, ...], one_or_more(str)] = ()
+    """The zone's nodes go, and their pods queue again."""
+    remove_nodes: Annotated[tuple[_Lost, ...], one_or_more(_Lost)] = ()
+
+
+class Variant(Change):
+    """A scenario, or one value of an axis of the matrix."""
+
+    name: _Name
+
+
+class Study(Change):
+    """What-ifs on one set of inputs, for `packplan batch`."""
+
+    api_version: Literal["packplan/v1"] = "packplan/v1"
+    kind: Literal["Study"]
+    name: _Name | None = None
+    description: Text = ""
+    scenarios: Annotated[tuple[Variant, ...], one_or_more(Variant)] = ()
+    """Each is run once, beside those of the matrix."""
+    matrix: dict[str, Annotated[list[Variant], Field(min_length=1)]] = Field(default_factory=dict)
+    """Every combination is run. An axis may list plain values if it is named for what they set."""
+
+    @field_validator(
+        "matrix", mode="before", json_schema_input_type=dict[str, list[Variant | str | float | bool]]
+    )
+    @classmethod
+    def _spell_out(cls, matrix: object) -> object:
+        if not isinstance(matrix, dict):
+            return matrix
+        return {
+            axis: list(_variants(axis, values)) if isinstance(values, list) else values
+            for axis, values in matrix.items()
+        }
+
+
+def _variants(axis: str, values: list[Any]) -> Iterator[object]:
+    options = [field.alias or name for name, field in Options.model_fields.items()]
+    scales, changes = ["replicas", "requests", "cpu", "memory"], ["job", "inputs", "fleet", "loseZone"]
+    for value in values:
+        if isinstance(value, dict | list):
+            yield value
+        elif value is None:
+            yield {"name": "default"}
+        elif axis in scales:
+            yield {"name": value, "scale": {axis: value}}
+        elif axis in options:
+            yield {"name": value, "options": {axis: value}}
+        elif axis in changes:
+            yield {"name": value} if value == "none" else {"name": value, axis: value}
+        else:
+            hint = suggest(axis, scales + changes + options)
+            problem = (
+                f"plain values need an axis that is named for what they set{hint}; or give each a `name`"
+            )
+            raise field_error(axis, problem)
+
+
+def read_study(source: StudySource) -> tuple[Study, Path]:
+    """The study, and the path that it goes by."""
+    if isinstance(source, dict):
+        return validate(Study, {"kind": "Study"} | source, "study"), Path("study")
+    where = source_name(os.fspath(source))
+    if Path(source).is_dir():
+        raise InputError(f"{where}: a folder; name the study file in it")
+    documents = read_documents(os.fspath(source))
+    if len(documents) != 1 or not isinstance(documents[0], dict) or documents[0].get("kind") != "Study":
+        raise InputError(f"{where}: should be one document with `kind: Study`")
+    return validate(Study, documents[0], where), Path(source)
