@@ -107,7 +107,8 @@ class Board:
             return self.drafts.pop() if self.drafts else None
 
     def would_lead(self, score: Score) -> bool:
-        return score < self.leader.score[: len(score)]
+        """Whether a score, perhaps of the first stages only, beats the leader's and is not proven impossible."""
+        return score < self.leader.score[: len(score)] and score[-1] >= self.bound(score[:-1])
 
     def prove(self, held: Score, bound: float) -> None:
         """No packing that is as good as `held` in each of the first stages is below `bound` in the next."""

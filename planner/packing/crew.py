@@ -35,7 +35,7 @@ class Crew:
 
     @property
     def finished(self) -> bool:
-        return self._unfinished == 0 or self._failure is not None
+        return self._unfinished == 0 or self._failure is not None or self._board.stopped
 
     @contextmanager
     def working(self) -> Iterator[None]:
@@ -84,7 +84,7 @@ class Crew:
     def _next_job(self) -> Job | None:
         board = self._board
         with board.news:
-            while not board.stopped and not self.finished:
+            while not self.finished:
                 overdue = time.monotonic() - PATIENCE
                 ready = [job for job in self._idle if job.seen != board.version or job.asked < overdue]
                 if ready and self._free_cores > 0:

@@ -70,6 +70,9 @@ def prover(board: Board, seed: int) -> Task:
             if (score[: stage + 1], finding) not in finished
             and _size(board.problem, _useful_bins(board.problem, score[: stage + 1])) <= LARGEST_PROVER
         ]
+        stages = board.open_stages(score)
+        if board.leader.accepted and all((score[: k + 1], side) in finished for k in stages for side in sides):
+            board.stop()  # the search rules cost something, and neither side can move
         if not goals or board.expect_first_packing:
             yield WAITING
             continue

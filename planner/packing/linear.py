@@ -104,6 +104,13 @@ class Model:
         lengths, *rest = (np.concatenate(part) for part in zip(nothing, *self._rows, strict=True))
         return Rows(np.concatenate([[0], np.cumsum(lengths)]), *rest)
 
+    def holds_for(self, values: FloatArray) -> bool:
+        rows = self.rows()
+        row = np.repeat(np.arange(len(rows.low)), np.diff(rows.start))
+        totals = np.bincount(row, rows.coefficients * values[rows.variables], len(rows.low))
+        within = (values >= self.low).all() and (values <= self.high).all()
+        return bool(within and (totals >= rows.low).all() and (totals <= rows.high).all())
+
     def names(self) -> list[str]:
         return [
             "_".join([name, *map(str, index)])

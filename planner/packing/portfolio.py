@@ -12,6 +12,7 @@ import numpy as np
 from planner.packing import exact
 from planner.packing.board import Board
 from planner.packing.crew import Crew, Job
+from planner.packing.patterns.generation import pattern_bounds
 from planner.packing.pooled import pooled_bounds
 from planner.packing.problem import IntArray, Problem, Solution
 from planner.packing.reduction import Reduction
@@ -73,6 +74,7 @@ def _portfolio(board: Board, seed: int, workers: int) -> list[Job]:
         Job(first.lead()),
         Job(pooled_bounds(board), weight=0.5),
         *(Job(descent.follow(), spent=0.05) for descent in others),
+        Job(pattern_bounds(board, np.random.default_rng(seed)), weight=2, spent=0.1),
         Job(exact.prover(board, seed), weight=0.5, spent=0.15),
     ]
 

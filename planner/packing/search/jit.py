@@ -87,6 +87,8 @@ def _dispatchers() -> dict[Callable[..., int], Any]:
 
     for function, inline in _helpers:
         register_jitable(forceinline=inline, **OPTIONS)(function)
+    for function in _kernels:  # names its cache files; Numba itself misses changes to helpers in other files
+        function.__qualname__ += f"_{_version()}"
     compile_ = numba.njit(cache=True, nogil=True, **OPTIONS)
     try:
         return {function: compile_(function) for function in _kernels}
@@ -101,18 +103,18 @@ def _scratch() -> tempfile.TemporaryDirectory[str]:
 
 
 @cache
-def _stamp() -> Path:
-    """A file whose presence says that the cache holds this very code."""
+def _version() -> str:
     import numba
 
-    sources = sorted({Path(inspect.getfile(function)) for function in _kernels + [f for f, _ in _helpers]})
-    versions = [
-        numba.__version__,
-        sys.version,
-        *((path.stat().st_mtime, path.stat().st_size) for path in sources),
-    ]
-    folder = _dispatchers()[_kernels[0]].stats.cache_path
-    return Path(folder) / f"compiled-{hashlib.sha256(repr(versions).encode()).hexdigest()[:16]}"
+    functions = _kernels + [function for function, _ in _helpers]
+    files = [Path(name).stat() for name in sorted(set(map(inspect.getfile, functions)))]
+    facts = [numba.__version__, sys.version, *((file.st_mtime, file.st_size) for file in files)]
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:12]
+
+
+def _stamp() -> Path:
+    """A file whose presence says that the cache is full."""
+    return Path(_dispatchers()[_kernels[0]].stats.cache_path) / f"compiled-{_version()}"
 
 
 def _start_compiler() -> subprocess.Popen[bytes]:
@@ -133,10 +135,7 @@ def compile_all() -> None:
 
     import numba
 
-    fresh = _stamp().exists()
     for function, dispatcher in _dispatchers().items():
-        if not fresh:
-            dispatcher.recompile()  # empties its cache: Numba misses changes to helpers in other files
         dispatcher.compile(tuple(map(numba.typeof, sample_arguments(function))))
     _stamp().touch()
     run.load()

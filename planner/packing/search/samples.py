@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from planner.packing.patterns.knapsack import new_knapsack
 from planner.packing.problem import Items, Problem, Shapes
 from planner.packing.search.state import new_state, tabulate
 
@@ -19,6 +20,7 @@ def sample_arguments(function: Callable[..., int]) -> list[Any]:
     samples = {
         "Tables": tables,
         "State": new_state(problem, tables, one - 1, spare=0, seed=1),
+        "Knapsack": new_knapsack(tables),
         "IntArray": one,
         "int": 0,
     }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 import threading
 import time
@@ -16,6 +17,11 @@ from planner.packing.problem import Refused
 from planner.packing.solvers.highs import proven_bound
 
 DEFAULT_SOLVER = "HiGHS"
+OPTIMAL, INFEASIBLE, MERELY_FEASIBLE = 1, -1, 2
+# Allowed for where PuLP cannot tell a solver to close its gap.
+USUAL_GAP = 1e-4
+
+_expression = getattr(pulp.LpAffineExpression, "from_list", pulp.LpAffineExpression)  # PuLP 4, or 3
 
 
 def find_solver(name: str | None) -> str:
@@ -40,23 +46,26 @@ def solve_milp(
     deadline = time.monotonic() + seconds
     variables, costs, factor = lowest_terms(objective)
     stated, columns = _state(model, dict(zip(variables.tolist(), costs.tolist(), strict=True)))
-    options: dict[str, Any] = {"msg": False, "gapRel": 0, "timeLimit": max(deadline - time.monotonic(), 0.01)}
+    options: dict[str, Any] = {"msg": False, "timeLimit": max(deadline - time.monotonic(), 0.01)}
+    gap = USUAL_GAP
+    if "gapRel" in inspect.signature(type(pulp.getSolver(solver))).parameters:
+        options["gapRel"] = gap = 0
     if solver == DEFAULT_SOLVER and on_start:
         options |= _interruptible(on_start)
-    stated.solve(pulp.getSolver(solver, **options))
+    result = stated.solve(pulp.getSolver(solver, **options))
 
-    if stated.status == pulp.LpStatusInfeasible and time.monotonic() < deadline:
+    status = getattr(result, "status", result)  # PuLP 4 wraps it
+    # PuLP 3 calls a run that timed out optimal, and has CBC call one infeasible.
+    complete = time.monotonic() < deadline and getattr(stated, "sol_status", None) != MERELY_FEASIBLE
+    if status == INFEASIBLE and complete:
         return Outcome(bound=math.inf, finished=True)
     values = np.array([column.varValue or 0.0 for column in columns])
-    optimal = stated.sol_status == pulp.LpSolutionOptimal
+    optimal = status == OPTIMAL and complete
     if solver == DEFAULT_SOLVER:
         bound = proven_bound(stated.solverModel)
-    else:  # PuLP passes on no bound, and some of its adapters call a run that timed out optimal
-        bound = (
-            whole_bound(values[variables] @ costs) if optimal and time.monotonic() < deadline else -math.inf
-        )
-    found = optimal or stated.sol_status == pulp.LpSolutionIntegerFeasible
-    return Outcome(values if found else None, bound * factor, optimal)
+    else:
+        bound = whole_bound(values[variables] @ costs * (1 - gap)) if optimal else -math.inf
+    return Outcome(values if model.holds_for(np.rint(values)) else None, bound * factor, optimal)
 
 
 def _state(model: Model, costs: dict[int, int]) -> tuple[Any, list[Any]]:
@@ -66,11 +75,9 @@ def _state(model: Model, costs: dict[int, int]) -> tuple[Any, list[Any]]:
         for index, (low, high, integer) in enumerate(zip(model.low, model.high, model.integer, strict=True))
     ]
     # PuLP drops a variable that appears nowhere, so the objective names them all.
-    stated += pulp.LpAffineExpression([(column, costs.get(at, 0)) for at, column in enumerate(columns)])
+    stated += _expression([(column, costs.get(at, 0)) for at, column in enumerate(columns)])
     for variables, coefficients, low, high in model.rows().each():
-        total = pulp.LpAffineExpression(
-            [(columns[v], c) for v, c in zip(variables, coefficients, strict=True)]
-        )
+        total = _expression([(columns[v], c) for v, c in zip(variables, coefficients, strict=True)])
         if low == high:
             stated += total == low
             continue

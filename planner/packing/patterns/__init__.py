@@ -1,0 +1,1 @@
+"""Column generation over what one bin can hold (models/patterns.md)."""
