@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-from planner.fleet.machines import PROVIDERS, Catalog, MachineType, Provider
+from planner.fleet.machines import Catalog, MachineType, Provider
 
 _REGION_AND_DATE = {
     "aws": ("us-east-1", "2026-07-20"),
@@ -20,9 +20,13 @@ def built_in_catalog(provider: Provider) -> Catalog:
     return Catalog(provider, types, provider, *_REGION_AND_DATE[provider])
 
 
+def provider_by_spelling(name: str) -> Provider:
+    return "azure" if "_" in name else "aws" if "." in name else "gcp"
+
+
 def provider_of_type(name: str) -> Provider | None:
-    """The provider whose built-in catalog has this type. Each spells its names in its own way."""
-    provider = PROVIDERS[2 if name.lower().startswith("standard_") else 0 if "." in name else 1]
+    """The provider whose built-in catalog has this type."""
+    provider = provider_by_spelling(name)
     return provider if built_in_catalog(provider).find(name) else None
 
 

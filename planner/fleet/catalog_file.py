@@ -127,7 +127,7 @@ def _row(where: str, columns: Sequence[str | None], values: Iterable[object]) ->
 
 
 def _machine(row: _Row, mark: str | None) -> MachineType:
-    fields: dict[str, Any] = {"price_hourly": None}
+    fields: dict[str, Any] = dict.fromkeys(_PRICES)
     for column, cell in row.cells.items():
         try:
             fields[column] = _value(column, cell, mark)
@@ -137,10 +137,8 @@ def _machine(row: _Row, mark: str | None) -> MachineType:
         if column not in fields:
             raise InputError(f"{row.where}: {column}: missing")
     # A cloud's type keeps the facts that the file leaves out, but never its prices.
-    if known := built_in_type(fields["name"]):
-        machine = known._replace(**{"spot_price_hourly": None} | fields)
-    else:
-        machine = MachineType(**fields)
+    known = built_in_type(fields["name"])
+    machine = known._replace(**fields) if known else MachineType(**fields)
     if (machine.allocatable_memory or 0) > machine.memory_gib * 2**30:
         raise InputError(f"{row.where}: allocatable_memory: more than memory_gib")
     if (machine.allocatable_cpu or 0) > machine.vcpu * 1000:

@@ -66,7 +66,7 @@ class Gate:
         if self._catalog.built_in:
             wanted = machine.accelerator in self._resources or machine in self._accelerators_asked
             if machine.gpu and not wanted and machine not in self._running:
-                return None
+                gated |= {"other"}
             if {each.arch for each in self._running} == {"arm64"} != {machine.arch}:
                 return None
             running = machine.traits if machine in self._running else self._running_traits
@@ -83,8 +83,12 @@ class Gate:
         if not self._pool.inferred:
             return ""
         unlike = {
-            "gpu": machine.gpu and not any(each.gpu for each in self._running),
-            "arm64": machine.arch == "arm64" and "arm64" not in self._running_traits,
+            "gpu": machine.gpu
+            and machine.accelerator in self._resources
+            and not any(m.gpu for m in self._running),
+            "arm64": self._catalog.built_in
+            and machine.arch == "arm64"
+            and "arm64" not in self._running_traits,
             "spot": spot and True not in self._pool.spot,
         }
         return "".join(f"-{name}" for name in unlike if unlike[name])

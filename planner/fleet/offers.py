@@ -100,7 +100,7 @@ class _Maker:
         if (price := machine.price(spot) or machine.price_hourly) is None:
             return
         sized = machine._replace(disk_gib=pool.disk_gib or machine.disk_gib)
-        real = self._own.get(machine) or self._real.get(machine, ())
+        real = self._own.get(machine) or self._real.get(machine, [])
         amounts = estimate(sized, self._setup._replace(max_pods=self._pod_limit(machine)), real)
         labels = self._labels(machine, spot) | ({node_labels.POOL: pool.name + suffix} if suffix else {})
         for (variant, chosen), zone in product(enumerate(self._variants), self._zones):

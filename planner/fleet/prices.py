@@ -8,8 +8,6 @@ from planner.fleet.built_in import built_in_type
 from planner.fleet.catalog import CatalogSource, load_catalog
 from planner.fleet.machines import MachineType
 
-HOURS_A_MONTH = 730
-
 # Label -> its value, in lower case, on a spot node.
 SPOT_LABELS = {
     "karpenter.sh/capacity-type": "spot",

@@ -58,7 +58,7 @@ def split_currency(cell: str) -> tuple[str, str]:
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """The decimal mark that these cells prove, if they prove one and only one."""
-    proven = set()
+    proven: set[str] = set()
     for cell in cells:
         if amount := _AMOUNT.fullmatch(_GROUPING.sub("", cell)):
             marks = [mark for mark, reads in _WITH_DECIMAL_MARK.items() if reads(amount[2])]

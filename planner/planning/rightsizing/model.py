@@ -13,7 +13,7 @@ Approach = Literal["today", "singleType", "karpenter", "recommended", "optimum",
 
 
 class Alternative(Model):
-    cost_hourly: float | None  # None unless all of its nodes have a price
+    cost_hourly: float | None  # without held nodes that have no price; None for today if any has none
     nodes: int | None = None
     types: dict[str, int] = Field(default_factory=dict)  # name -> nodes
     unplaced: int = 0  # pods that it leaves out and the recommendation does not

@@ -1,0 +1,216 @@
+"""A replica of how Karpenter provisions one batch of pending pods; it does not consolidate afterwards.
+
+Pods go in order of CPU and then memory to the planned node with the fewest pods. A planned node keeps every
+offer that could still hold it, price plays no part, and at the end the cheapest survivor is launched.
+"""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from planner.cluster import Pod, PodClass
+from planner.cluster.labels import HOSTNAME
+from planner.cluster.nodes import Ints, Mask
+from planner.cluster.pod_index import Group
+from planner.cluster.pods import AffinityTerm, SpreadRule
+from planner.cluster.quantity import CPU, MEMORY
+from planner.cluster.selectors import NodeChoice
+from planner.fleet.pools import Pool
+from planner.planning.dimensions import dimensions
+from planner.planning.pod_rules import PodRules
+from planner.planning.rightsizing.market import Fleet, Market, position_of
+from planner.scheduler.plugins.node_ports import NodePorts
+
+
+class Provisioned(NamedTuple):
+    fleet: Fleet
+    unplaced: int
+
+
+class _Rule(NamedTuple):
+    kind: Literal["near", "apart", "spread"]
+    key: str
+    group: Group
+    skew: int = 0
+
+
+class _Wish(NamedTuple):
+    """What a pod insists on, until it fits nowhere and gives up a preference."""
+
+    offers: Mask
+    rules: Sequence[_Rule]
+
+
+def provision(market: Market, pods: Sequence[Pod], deadline: float) -> Provisioned | None:
+    """None if it takes past the deadline."""
+    batch = _Batch(market, pods)
+    queue = sorted(
+        pods, key=lambda p: (-p.cls.requests.get(CPU, 0), -p.cls.requests.get(MEMORY, 0), p.created)
+    )
+    while queue:
+        failed = []
+        for pod in queue:
+            if time.monotonic() > deadline:
+                return None
+            if not batch.add(pod.cls):
+                failed.append(pod)
+        if len(failed) == len(queue):
+            break
+        queue = failed
+    return Provisioned(batch.launch(), len(queue))
+
+
+class _Batch:
+    """Columns are the nodes of a state that has each offer once, and the standing nodes."""
+
+    def __init__(self, market: Market, pods: Sequence[Pod]) -> None:
+        self._market, counts = market, Counter(pod.cls for pod in pods)
+        self._framework = framework = market.framework(tuple(range(len(market.offers))))
+        self._table, self._index = framework.state.table, market.today.index
+        self._offer_at = [position_of(node.name) for node in framework.state.nodes]
+        dims = dimensions(framework, counts)
+        self._room = np.array([dim.room for dim in dims], np.int64).reshape(len(dims), len(self._offer_at))
+        self._demand = {cls: np.array([dim.asked.get(cls, 0) for dim in dims], np.int64) for cls in counts}
+        barred = PodRules(framework, counts, (), buying=True).barred
+        self._wishes = {cls: list(self._wishes_of(cls, ~barred[cls])) for cls in counts}
+        self._counted_in: dict[PodClass, set[tuple[Group, str]]] = defaultdict(set)
+        for group, key in {(r.group, r.key) for each in self._wishes.values() for r in each[0].rules}:
+            for cls in group:
+                self._counted_in[cls].add((group, key))
+        self._tallies: dict[tuple[Group, str], Counter[int]] = defaultdict(Counter)
+
+        pools = sorted(market.pools, key=lambda pool: (pool.weight, pool.name), reverse=True)
+        self._pools = {
+            pool: np.array([at is not None and market.offers[at].pool is pool for at in self._offer_at])
+            for pool in pools
+        }
+        self._charged: dict[Pool, Counter[str]] = defaultdict(Counter)
+        self._options: list[Mask] = []
+        self._used = np.zeros((len(pods) + len(self._offer_at), len(dims)), np.int64)
+        self._spare = np.zeros_like(self._used)  # on the roomiest of a node's options
+        self._pods = np.zeros(len(self._used), np.int64)
+        for column in (column for column, at in enumerate(self._offer_at) if at is None):
+            self._spare[len(self._options)] = self._room[:, column]
+            self._pods[len(self._options)] = -len(pods) - 1  # nodes that exist come first
+            self._options.append(np.arange(len(self._offer_at)) == column)
+        self._existing = len(self._options)
+
+    def _wishes_of(self, cls: PodClass, allowed: Mask) -> Iterator[_Wish]:
+        def pod_rule(term: AffinityTerm, near: bool) -> _Rule:
+            return _Rule("near" if near else "apart", term.topology_key, self._index.matched_by(term))
+
+        def spread(rule: SpreadRule) -> _Rule:
+            return _Rule(
+                "spread",
+                rule.topology_key,
+                self._index.select((cls.namespace,), rule.selector),
+                rule.max_skew,
+            )
+
+        hard = [pod_rule(term, True) for term in cls.affinity] + [
+            pod_rule(t, False) for t in cls.anti_affinity
+        ]
+        hard += [_Rule("apart", key, carriers) for carriers, key, _ in self._index.repelling.get(cls, ())]
+        hard += [spread(rule) for rule in cls.spread if rule.hard]
+        if ports := self._framework.prepared(cls, NodePorts):
+            hard += [_Rule("apart", HOSTNAME, ports[0].clashing(port)) for port in cls.host_ports]
+        hard = list(dict.fromkeys(hard))
+        # Preferences go in this order: for pods, against pods, for nodes, spread; the heaviest first.
+        by_weight = sorted(cls.preferred_pods, key=lambda entry: (entry[0] < 0, -abs(entry[0])))
+        of_pods = [pod_rule(term, weight > 0) for weight, term in by_weight]
+        of_nodes = [
+            allowed & self._table.chosen(NodeChoice(terms=(term,)))
+            for _, term in sorted(cls.preferred_nodes, key=lambda entry: -entry[0])
+        ] + [allowed]
+        soft = [spread(rule) for rule in cls.spread if not rule.hard]
+        yield from (_Wish(of_nodes[0], hard + of_pods[n:] + soft) for n in range(len(of_pods)))
+        yield from (_Wish(offers, hard + soft) for offers in of_nodes)
+        yield from (_Wish(allowed, hard + soft[n + 1 :]) for n in range(len(soft)))
+
+    def add(self, cls: PodClass) -> bool:
+        planned = len(self._options)
+        roomy = np.flatnonzero((self._spare[:planned] >= self._demand[cls]).all(axis=1))
+        roomy = roomy[np.argsort(self._pods[roomy], kind="stable")].tolist()
+        for wish in self._wishes[cls]:
+            if any(self._join(cls, wish, node, self._options[node]) for node in roomy):
+                return True
+            for pool, offers in self._pools.items():
+                if self._join(cls, wish, planned, offers & self._within_limits(pool)):
+                    self._charge(pool, self._options[planned])
+                    return True
+        return False
+
+    def _join(self, cls: PodClass, wish: _Wish, node: int, options: Mask) -> bool:
+        if not all(self._host_allows(cls, rule, node) for rule in wish.rules if rule.key == HOSTNAME):
+            return False
+        used = self._used[node] + self._demand[cls]
+        options = options & wish.offers & (self._room >= used[:, None]).all(axis=0)
+        for rule in wish.rules:
+            if rule.key != HOSTNAME and options.any():
+                options = self._in_best_domain(cls, rule, options, wish.offers)
+        if not options.any():
+            return False
+        self._options[node : node + 1] = [options]
+        self._used[node], self._spare[node] = used, self._room[:, options].max(axis=1) - used
+        self._pods[node] += 1
+        for group, key in self._counted_in[cls]:
+            domains = (
+                [node] if key == HOSTNAME else np.unique(self._table.column(key).codes[options]).tolist()
+            )
+            self._tallies[group, key].update(domains if len(domains) == 1 else ())
+        return True
+
+    def _host_allows(self, cls: PodClass, rule: _Rule, node: int) -> bool:
+        tally = self._tallies[rule.group, HOSTNAME]
+        if rule.kind == "near":
+            return node in tally or (not tally and cls in rule.group) or any(c.is_daemon for c in rule.group)
+        # A new node could always be made, so the emptiest host counts as empty.
+        return tally[node] + (cls in rule.group) <= rule.skew if rule.kind == "spread" else node not in tally
+
+    def _in_best_domain(self, cls: PodClass, rule: _Rule, options: Mask, allowed: Mask) -> Mask:
+        column, tally = self._table.column(rule.key), self._tallies[rule.group, rule.key]
+        domains = sorted(_domains(column.codes, options & column.present), key=tally.__getitem__)
+        if rule.kind == "near":
+            domains = [domain for domain in domains if domain in tally or (not tally and cls in rule.group)]
+        elif rule.kind == "apart":
+            domains = [domain for domain in domains if domain not in tally]
+        elif domains:
+            lowest = min(tally[domain] for domain in _domains(column.codes, allowed & column.present))
+            domains = [
+                domain for domain in domains if tally[domain] + (cls in rule.group) - lowest <= rule.skew
+            ]
+        chosen: Mask = options & (column.codes == (domains[0] if domains else -1))
+        return chosen
+
+    def _capacity(self, resource: str) -> Ints:
+        return np.array([node.capacity.get(resource, 0) for node in self._table.nodes], np.int64)
+
+    def _within_limits(self, pool: Pool) -> Mask:
+        charged = self._charged[pool]
+        within = self._table.everywhere & (pool.max_nodes is None or charged["nodes"] < pool.max_nodes)
+        for resource, limit in pool.limits.items():
+            within = within & (self._capacity(resource) <= limit - charged[resource])
+        return within
+
+    def _charge(self, pool: Pool, options: Mask) -> None:
+        """A planned node counts against its pool's limits at its largest."""
+        largest = {resource: int(self._capacity(resource)[options].max()) for resource in pool.limits}
+        self._charged[pool].update(largest | {"nodes": 1})
+
+    def launch(self) -> Fleet:
+        offers = self._market.offers
+        survivors = (
+            [at for column in np.flatnonzero(options) if (at := self._offer_at[column]) is not None]
+            for options in self._options[self._existing :]
+        )
+        # It passes over types with accelerators where others will do.
+        return tuple(
+            min(each, key=lambda at: (offers[at].machine.gpu > 0, offers[at].price)) for each in survivors
+        )
+
+
+def _domains(codes: Ints, offers: Mask) -> list[int]:
+    return np.flatnonzero(np.bincount(codes[offers])).tolist()

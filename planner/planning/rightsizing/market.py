@@ -1,0 +1,153 @@
+"""The pods to place and the offers to choose from; any fleet of those as a cluster."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from planner.cluster import Cluster, InputError, Node, Pod
+from planner.cluster.quantity import CPU
+from planner.fleet import node_prices
+from planner.fleet.offers import Offer, Terms
+from planner.fleet.pools import Pool
+from planner.fleet.prices import is_spot
+from planner.planning.rightsizing.admissible import from_scratch
+from planner.planning.rightsizing.shortlist import kind_of, named, shortlist
+from planner.planning.rightsizing.standing import standing_nodes
+from planner.scheduler import Framework, SchedulerConfig, Step
+
+# The offer of each node to buy.
+Fleet = tuple[int, ...]
+# No real node's name starts with this.
+_PREFIX = "~"
+
+
+class Layout(NamedTuple):
+    """A fleet with its pods, in an order that the scheduler's filters accept."""
+
+    fleet: Fleet
+    steps: Sequence[Step]
+
+
+def node_name(position: int) -> str:
+    return f"{_PREFIX}{position:06}"
+
+
+def position_of(name: str) -> int | None:
+    """In its fleet; None for a node of today."""
+    return int(name[1:]) if name.startswith(_PREFIX) else None
+
+
+class Market:
+    def __init__(
+        self, today: Cluster, config: SchedulerConfig, pools: Sequence[Pool], terms: Terms, headroom: float
+    ) -> None:
+        self.today, self.config, self.pools, self.terms = today, config, pools, terms
+        pods = from_scratch(today)
+        pending = [pod for pod in pods if pod.node is None and not pod.cls.is_overhead]
+        self.listed, self.accepted, homeless, self.types_on_offer = shortlist(
+            today, config, pending, pools, terms, headroom
+        )
+        self.offers: Sequence[Offer] = [each.offer for each in self.listed]
+        self.pods = [pod for pod in pending if pod.cls not in homeless]
+        self.standing = standing_nodes(today, pods, config, homeless)
+        self.prices_today = node_prices(today.nodes, terms.catalog)
+        self.held_cost = sum(self.prices_today.get(node.name, 0) for node in self.standing.held)
+        kinds = defaultdict(list)
+        for number, offer in enumerate(self.offers):
+            kinds[kind_of(offer)].append(number)
+        self.kinds: Sequence[tuple[int, ...]] = [tuple(numbers) for numbers in kinds.values()]
+        self._attach_limits: dict[str, int] = {}
+        for limits in today.storage.attach_limits.values():
+            self._attach_limits |= {d: min(n, self._attach_limits.get(d, n)) for d, n in limits.items()}
+        for pool in pools:
+            if not pool.inferred and pool.min_nodes and all(offer.pool is not pool for offer in self.offers):
+                raise InputError(
+                    f"pool {pool.name}: needs {pool.min_nodes} nodes, but allows no type of the catalog"
+                )
+
+    def cost(self, fleet: Iterable[int]) -> float:
+        """Of the nodes to buy."""
+        return sum(self.offers[offer].price for offer in fleet)
+
+    def held_in(self, pool: Pool) -> list[Node]:
+        return [node for node in self.standing.held if node in pool.members]
+
+    def excess_types(self, fleet: Iterable[int], max_types: int | None) -> int:
+        types = {(self.offers[offer].pool_name, self.offers[offer].machine.name) for offer in set(fleet)}
+        return sum(max(0, n - (max_types or n)) for n in Counter(pool for pool, _ in types).values())
+
+    def cluster(self, fleet: Fleet, lost: Iterable[str] = ()) -> Cluster:
+        """The standing nodes and the fleet, less those named as `lost`, with the DaemonSets running."""
+        base, gone = self.standing.cluster, set(lost)
+        nodes = [node for node in base.nodes if node.name not in gone]
+        pods = [pod for pod in base.pods if pod.node not in gone]
+        for position, offer in enumerate(fleet):
+            if (name := node_name(position)) not in gone:
+                nodes.append(named(self.listed[offer].node, name))
+                daemons = (base.daemon_sets[number] for number in self.listed[offer].daemons)
+                pods += [Pod(f"{each.name}{name}", each.cls, name, name) for each in daemons]
+        # A new node is taken to attach as many volumes as the most limited of today.
+        limits = (
+            dict.fromkeys((node.name for node in nodes), self._attach_limits) | base.storage.attach_limits
+        )
+        return replace(base, nodes=nodes, pods=pods, storage=replace(base.storage, attach_limits=limits))
+
+    def framework(self, fleet: Fleet) -> Framework:
+        """With only the standing pods and the DaemonSets placed."""
+        framework = Framework(cluster := self.cluster(fleet), self.config)
+        framework.state.place_bound(cluster.bound)
+        self.keep_to_accepted(framework, fleet)
+        return framework
+
+    def keep_to_accepted(self, framework: Framework, fleet: Fleet) -> None:
+        """Bar each class from the nodes that may not be bought for it, which no scheduler would do."""
+        if not any(self.offers[offer].gated for offer in fleet):
+            return
+        positions = [position_of(node.name) for node in framework.state.nodes]
+        gated = [frozenset() if at is None else self.offers[fleet[at]].gated for at in positions]
+        barred = {
+            traits: np.array([not own <= traits for own in gated]) for traits in set(self.accepted.values())
+        }
+        for cls, traits in self.accepted.items():
+            route = framework.route(cls)
+            route.barred = route.barred | barred[traits]
+
+    def deal(self, counts: Iterable[tuple[Sequence[int], int]]) -> Fleet:
+        """So many nodes of each list of offers, the largest first, each to the zone that has the least."""
+        own: Counter[tuple[str, str | None]] = Counter()
+        overall: Counter[str | None] = Counter()
+        today = Counter(node.zone for node in self.terms.nodes)
+        fleet = []
+        for offers, count in sorted(
+            counts, key=lambda entry: (len(entry[0]), -self._size(entry[0][0]), entry[0])
+        ):
+            size, pool = self._size(offers[0]), self.offers[offers[0]].pool_name
+            zones = {self.offers[offer].zone: offer for offer in offers}
+            for _ in range(count):
+                zone = min(zones, key=lambda zone: (own[pool, zone], overall[zone], -today[zone]))
+                own[pool, zone] += size * (len(offers) > 1)
+                overall[zone] += size
+                fleet.append(zones[zone])
+        return tuple(fleet)
+
+    def _size(self, offer: int) -> int:
+        return self.offers[offer].node.capacity[CPU]
+
+    @cached_property
+    def offer_of_node(self) -> Mapping[str, int]:
+        """For each worker of today that is free to go, the offer that it is, if there is one."""
+        by_traits = {
+            (o.pool, o.machine.name, o.zone, o.spot): n for n, o in reversed(list(enumerate(self.offers)))
+        }
+        held, found = set(self.standing.held), {}
+        for pool in self.pools:
+            for node in pool.members:
+                machine = self.terms.catalog.find(node.instance_type)
+                traits = (pool, machine.name if machine else "", node.zone, is_spot(node))
+                if traits in by_traits and node not in held:
+                    found[node.name] = by_traits[traits]
+        return found

@@ -1,0 +1,92 @@
+"""The pools of a job and the terms on which they buy, from its options and the cluster of today."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from typing import cast, get_args
+
+from planner.cluster import Cluster, InputError, Node
+from planner.cluster.errors import suggest
+from planner.cluster.quantity import MEMORY
+from planner.cluster.selectors import Requirement
+from planner.fleet import Catalog
+from planner.fleet.estimates import NodeSetup
+from planner.fleet.formulas import FORMULA_OF, FORMULAS, Formula
+from planner.fleet.kubelet import KubeletSource, load_kubelet
+from planner.fleet.machines import Trait
+from planner.fleet.offers import Terms
+from planner.fleet.pools import Pool, pools_of
+
+
+def one_of(option: str, value: object, choices: Collection[str]) -> None:
+    if value not in choices:
+        raise InputError(f"{option} {value}: one of {', '.join(choices)}{suggest(str(value), choices)}")
+
+
+def words(values: str | Collection[str]) -> list[str]:
+    """The entries of an option that may be repeated, or joined by commas."""
+    texts = [values] if isinstance(values, str) else values
+    return list(dict.fromkeys(word for text in texts for word in text.replace(",", " ").split()))
+
+
+def traits(allow: str | Collection[str]) -> frozenset[Trait]:
+    for name in words(allow):
+        one_of("--allow", name, get_args(Trait))
+    return cast(frozenset[Trait], frozenset(words(allow)))
+
+
+def node_setup(
+    catalog: Catalog,
+    formula: Formula | None,
+    kubelet_config: KubeletSource,
+    max_pods: int | None,
+    nodes: Sequence[Node] = (),
+) -> NodeSetup:
+    if max_pods is not None and not 0 < max_pods < 2**31:
+        raise InputError(f"--max-pods {max_pods}: must be a number above 0")
+    if formula is None:
+        is_old = catalog.provider == "azure" and any(_follows_old_aks(node, catalog) for node in nodes)
+        formula = "aks-before-1.29" if is_old else FORMULA_OF[catalog.provider]
+    one_of("--formula", formula, FORMULAS)
+    return NodeSetup(formula, load_kubelet(kubelet_config), max_pods=max_pods)
+
+
+def _follows_old_aks(node: Node, catalog: Catalog) -> bool:
+    machine = catalog.find(node.instance_type)
+    old = machine and FORMULAS["aks-before-1.29"](machine, None).allocatable(node.capacity).get(MEMORY)
+    return old is not None and old == node.allocatable.get(MEMORY)
+
+
+def workers(cluster: Cluster) -> list[Node]:
+    return [node for node in cluster.nodes if not node.is_control_plane]
+
+
+def with_cluster(terms: Terms, cluster: Cluster) -> Terms:
+    """Adds what the cluster has, and what its pods ask of nodes."""
+    selected: dict[str, dict[str, None]] = defaultdict(dict)
+    for key, operator, values in dict.fromkeys(_requirements(cluster)):
+        selected[key] |= dict.fromkeys(values if operator == "In" else ())
+    classes = [cls for cls in cluster.index.classes if not cls.is_overhead]
+    return terms._replace(
+        nodes=workers(cluster),
+        selected={key: list(values) for key, values in selected.items()},
+        resources=frozenset(name for cls in classes for name, amount in cls.requests.items() if amount),
+    )
+
+
+def _requirements(cluster: Cluster) -> Iterator[Requirement]:
+    choices = [volume.node_terms for volume in cluster.storage.volumes.values()]
+    for cls in cluster.index.classes:
+        yield from (*cls.node_choice.selector, *cls.volume_zone)
+        keys = [term.topology_key for term in (*cls.affinity, *cls.anti_affinity)]
+        keys += [rule.topology_key for rule in cls.spread if rule.hard]
+        yield from (Requirement(key, "Exists") for key in keys)
+        choices.append(cls.node_choice.terms)
+    yield from (requirement for terms in choices for term in terms or () for requirement in term.labels)
+    yield from (requirement for each in cluster.daemon_sets for requirement in each.inferred_selector)
+
+
+def pools_for(stated: Sequence[Pool], terms: Terms) -> list[Pool]:
+    if stated:
+        return [replace(pool, members=[n for n in terms.nodes if n.pool == pool.name]) for pool in stated]
+    return pools_of(terms.nodes, terms.selected)
