@@ -16,7 +16,7 @@ from planner.batch.staging import Stage
 from planner.batch.store import Store, read_results
 from planner.batch.study import Expectations, StudySource, read_study
 from planner.cluster import InputError
-from planner.packing.portfolio import _cores as usable_cores
+from planner.packing import usable_cores
 from planner.planning.study_result import Baseline, Figures, ScenarioResult, StudyResult
 from planner.report.words import HOURS_PER_MONTH, count, listing, money
 
