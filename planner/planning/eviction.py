@@ -1,14 +1,16 @@
 """Which running pods may be moved: Cluster Autoscaler's rules, plus Karpenter's annotation."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Literal, NamedTuple, get_args
 
-from planner.cluster import Cluster, InputError, Pod, PodClass
+from planner.cluster import Cluster, InputError, Node, Pod, PodClass
 from planner.cluster import labels as known
 from planner.cluster.budgets import DisruptionBudget
 from planner.cluster.errors import suggest
+from planner.cluster.selectors import Selector
 
 Override = Literal[
     "annotated", "annotated-nodes", "budget", "custom-controller", "local-storage", "system", "unowned"
@@ -16,6 +18,8 @@ Override = Literal[
 
 _RECREATING = ("ReplicaSet", "ReplicationController", "StatefulSet", "Job", "Deployment")
 _SYSTEM_GRACE = timedelta(hours=1)
+_SECONDS_IN = {"h": 3600, "m": 60, "s": 1}
+_DURATION_PART = re.compile(r"([0-9]{1,6}(?:\.[0-9]+)?)([hms])")
 
 
 class Blocker(NamedTuple):
@@ -25,19 +29,64 @@ class Blocker(NamedTuple):
 
 def blockers(cluster: Cluster, evict: Collection[str] = ()) -> dict[Pod, Blocker]:
     """Why each pod that cannot be moved stays. DaemonSet and mirror pods are listed only if they opt out."""
+    found: dict[Pod, Blocker] = {}
+    for pod, blocker in all_blockers(cluster, evict):
+        found.setdefault(pod, blocker)
+    opted_out = {node.name: why for node in cluster.nodes if (why := _opt_out(node, evict))}
+    on_those = {p: opted_out[p.node] for p in cluster.bound if p.node in opted_out and not p.cls.is_overhead}
+    return on_those | found
+
+
+def all_blockers(cluster: Cluster, evict: Collection[str] = ()) -> Iterator[tuple[Pod, Blocker]]:
+    """Every reason of a pod's own to stay, but for those that `evict` overrides."""
     for name in evict:
-        if name not in get_args(Override):
-            raise InputError(
-                f"--evict {name!r}{suggest(name, get_args(Override))}: one of {get_args(Override)}"
-            )
+        if name not in (known_names := get_args(Override)):
+            raise InputError(f"--evict {name!r}{suggest(name, known_names)}: one of {', '.join(known_names)}")
     budgets = _budgets(cluster)
-    found = {}
     for pod in cluster.bound:
-        for blocker in _blockers_of(pod, cluster, budgets.get(pod.cls, ())):
+        for blocker in _blockers_of(pod, budgets.get(pod.cls, ())):
             if blocker.override not in evict:
-                found[pod] = blocker
-                break
-    return found
+                yield pod, blocker
+
+
+def node_blocker(node: Node, evict: Collection[str] = ()) -> Blocker | None:
+    """Why a node is not drained, whatever runs on it."""
+    return Blocker(None, "it is a control-plane node") if node.is_control_plane else _opt_out(node, evict)
+
+
+def _opt_out(node: Node, evict: Collection[str]) -> Blocker | None:
+    for key in (known.SCALE_DOWN_DISABLED, known.DO_NOT_DISRUPT):
+        if node.annotations.get(key) == "true" and "annotated-nodes" not in evict:
+            return Blocker("annotated-nodes", f"the node is annotated {key}")
+    return None
+
+
+def belongs_to_node(pod: Pod) -> bool:
+    """Whether a pod goes when its node goes: a DaemonSet's, a mirror pod, or an operator's per-node agent.
+
+    An application is none of these although it is tied to one node: without the node it would be down.
+    """
+    cls = pod.cls
+    if cls.is_overhead:
+        return True
+    if not pod.node or cls.controller is None or cls.controller.kind in _RECREATING:
+        return False
+    if any(volume.persistent_volume_claim for volume in cls.volumes):
+        return False
+    selector, terms = cls.node_choice
+    return (
+        pod.fixed
+        or any(key.endswith("/node") and value == pod.node for key, value in cls.labels.items())
+        or _names_one_node(selector)
+        or (terms is not None and len(terms) == 1 and _names_one_node(terms[0].labels + terms[0].name))
+    )
+
+
+def _names_one_node(selector: Selector) -> bool:
+    return any(
+        key in (known.HOSTNAME, "metadata.name") and operator == "In" and len(values) == 1
+        for key, operator, values in selector
+    )
 
 
 def _budgets(cluster: Cluster) -> dict[PodClass, list[tuple[DisruptionBudget, int]]]:
@@ -52,23 +101,22 @@ def _budgets(cluster: Cluster) -> dict[PodClass, list[tuple[DisruptionBudget, in
     return covering
 
 
-def _blockers_of(
-    pod: Pod, cluster: Cluster, budgets: Collection[tuple[DisruptionBudget, int]]
-) -> Iterator[Blocker]:
+def _blockers_of(pod: Pod, budgets: Collection[tuple[DisruptionBudget, int]]) -> Iterator[Blocker]:
     cls = pod.cls
-    if cls.annotations.get(known.DO_NOT_DISRUPT, "false") != "false":
+    if known.DO_NOT_DISRUPT in cls.annotations and _is_protected(pod):
         yield Blocker("annotated", f"it is annotated {known.DO_NOT_DISRUPT}")
     if cls.is_overhead:
         return
+    if belongs_to_node(pod):
+        yield Blocker(None, "its controller made it for that node")
+        return
     if cls.terminating:
         yield Blocker(None, "it is terminating")
+        return
     if pod.fixed:
         yield Blocker(None, "its template names the node")
     if cls.unplannable:
         yield Blocker(None, cls.unplannable)
-    for key in (known.SCALE_DOWN_DISABLED, known.DO_NOT_DISRUPT):
-        if cluster.node_named[pod.node or ""].annotations.get(key) == "true":
-            yield Blocker("annotated-nodes", f"its node is annotated {key}")
     # The eviction API enforces budgets, whatever the pod's annotations say.
     for budget, allowed in budgets:
         if allowed < 1:
@@ -90,12 +138,21 @@ def _unless_safe_to_evict(pod: Pod, safe: str | None, has_budget: bool) -> Itera
         yield Blocker("unowned", "it has no controller to recreate it")
     elif cls.controller.kind not in _RECREATING:
         yield Blocker("custom-controller", f"its controller is a {cls.controller.kind}")
-    if cls.namespace == "kube-system" and not has_budget and _is_young(pod):
+    if cls.namespace == "kube-system" and not has_budget and _is_within(pod.created, _SYSTEM_GRACE):
         yield Blocker("system", "it is a kube-system pod under an hour old, without a PodDisruptionBudget")
     spared = cls.annotations.get(known.SAFE_LOCAL_VOLUMES, "").split(",")
     if local := [volume.name for volume in cls.volumes if volume.is_local and volume.name not in spared]:
         yield Blocker("local-storage", f"it has local storage ({', '.join(local)})")
 
 
-def _is_young(pod: Pod) -> bool:
-    return not pod.created or pod.created > (datetime.now(UTC) - _SYSTEM_GRACE).strftime("%Y-%m-%dT%H:%M:%SZ")
+def _is_protected(pod: Pod) -> bool:
+    """Karpenter's annotation is `true` or a duration from the pod's start; anything unclear protects."""
+    value = pod.cls.annotations[known.DO_NOT_DISRUPT]
+    if value and not _DURATION_PART.sub("", value):
+        seconds = sum(float(number) * _SECONDS_IN[unit] for number, unit in _DURATION_PART.findall(value))
+        return _is_within(pod.started, timedelta(seconds=min(seconds, 1e9)))
+    return value != "false"
+
+
+def _is_within(moment: str, span: timedelta) -> bool:
+    return not moment or moment > (datetime.now(UTC) - span).strftime("%Y-%m-%dT%H:%M:%SZ")

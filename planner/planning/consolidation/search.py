@@ -1,0 +1,210 @@
+"""Looks for the drain that saves most and that the replayed scheduler carries out every time."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import combinations, count
+
+import numpy as np
+
+from planner.cluster import PodClass
+from planner.cluster.nodes import Ints, Mask
+from planner.planning.consolidation.model import Survive
+from planner.planning.consolidation.pooled import Pooled
+from planner.planning.consolidation.rehearsal import Rehearsal, Trial
+from planner.planning.consolidation.site import Site
+from planner.planning.ordering import find_order
+from planner.planning.stranding import content_pods, stranded
+from planner.scheduler import Framework, Step
+
+# Spare capacity that suggestions leave, in the order in which they are tried.
+_MARGINS = (0.15, 0.06, 0.3, 0.1, 0.03, 0.2, 0.5, 0.0, 1.0)
+_SCREENING_ORDERS, _FRESH_ORDERS = 24, 200
+# With time for fewer fresh orders than this, up to this share more of the capacity stays instead.
+_FEW_ORDERS, _CUSHION = 40, 0.03
+_MOST_SAMPLES = 16  # of the nodes on each side that are tried in exchanges
+_LOSS_SECONDS = 0.25
+
+
+@dataclass
+class Drain:
+    order: list[int] = field(default_factory=list)
+    passes: int = 0
+    steps: list[Step] = field(default_factory=list)
+    losses: set[int] = field(default_factory=set)
+    fragile: set[PodClass] = field(default_factory=set)
+
+
+class DrainSearch:
+    def __init__(self, site: Site, costs: Ints, survive: Survive, seed: int) -> None:
+        self._site, self._costs, self._survive = site, costs, survive
+        self.pooled = Pooled(site, costs, survive)
+        self.rehearsal = Rehearsal(site, costs, survive)
+        self._seeds = count(seed * 2**20 + 1)
+        bulks = [[site.bulk[pod.cls] for pod in pods] for pods in site.tenants]
+        self._reluctance = (
+            np.array([sum(size * size for size in each) for each in bulks]) + 1e-15 * site.moves
+        )
+        # Nodes with the hardest pods are drained first, while there is room; failures move a node up.
+        self._urgency = np.array([max(each, default=0.0) for each in bulks])
+        self._replay_seconds = 0.0
+        self._screening = _SCREENING_ORDERS
+        self.best = Drain()
+
+    def saving(self, drain: Drain) -> int:
+        return int(self._costs[drain.order].sum())
+
+    def improve(self, max_moves: int | None, bound: int, until: float, report: Callable[[], None]) -> None:
+        """Keeps `best` up to date, so that it can be interrupted."""
+        seconds = until - time.monotonic()
+        for margin in _MARGINS:
+            if self.saving(self.best) >= bound or (self.best.order and not self._has_time(until)):
+                return
+            suggestion = self.pooled.suggest(margin, max_moves, self._reluctance)
+            if found := self._mended(suggestion, self.saving(self.best), until, seconds):
+                self.best = found
+                report()
+        while self.saving(self.best) < bound:
+            tried = (self._screened(nodes) for nodes in self._neighbours(max_moves) if self._has_time(until))
+            if (found := next(filter(None, tried), None)) is None:
+                return
+            self.best = found
+            report()
+
+    def within(self, whole: Drain, max_moves: int, until: float) -> Drain:
+        """A quick answer for a smaller budget: the better of a fresh suggestion and a part of `whole`."""
+        nodes, moves, seconds = np.array(whole.order, np.int64), self._site.moves, until - time.monotonic()
+        nodes = nodes[np.argsort(moves[nodes] / (self._costs[nodes] + 1e-9), kind="stable")]
+        part = self._site.mask_of(nodes[np.cumsum(moves[nodes]) <= max_moves].tolist())
+        options = [part, self.pooled.suggest(_MARGINS[0], max_moves, self._reluctance)]
+        best = Drain()
+        for option in sorted(options, key=lambda mask: -self._costs[mask].sum()):
+            best = self._mended(option, self.saving(best), until, seconds * 4) or best
+        return best
+
+    def confirm(self, until: float, *, interrupted: bool = False) -> Drain:
+        """Replay `best` on fresh orders. At any failure it gives up nodes, and the count starts again."""
+        if interrupted:  # perhaps half-way through a change of state
+            self.rehearsal = Rehearsal(self._site, self._costs, self._survive)
+        affordable = (until - time.monotonic()) / max(self._replay_seconds, 1e-9)
+        drain = self.best = self._cushioned(self.best, _CUSHION * max(0, 1 - affordable / _FEW_ORDERS))
+        late = 0
+        while drain.order and drain.passes < _FRESH_ORDERS and (not drain.passes or self._has_time(until)):
+            # The first order also tries every loss, if there is time.
+            loss_seconds = _LOSS_SECONDS if drain.passes else max(until - time.monotonic(), 0) * 0.6
+            trial = self._run(drain.order, next(self._seeds), True, loss_seconds)
+            if trial.passed and not drain.passes:
+                drain.steps = self._ordered(drain.order, trial)
+            if trial.passed:
+                drain.passes += 1
+                drain.losses |= trial.losses
+                drain.fragile |= trial.fragile
+                continue
+            late += until - time.monotonic() < _FEW_ORDERS / 4 * self._replay_seconds
+            needed = set(trial.needed or drain.order[:1])
+            smaller = Drain([node for node in drain.order if node not in needed])
+            drain = self.best = self._cushioned(smaller, _CUSHION * (2**late - 1))
+        return drain
+
+    def _has_time(self, until: float) -> bool:
+        return time.monotonic() + self._replay_seconds < until
+
+    def _run(self, order: list[int], seed: int, mend: bool, loss_seconds: float = _LOSS_SECONDS) -> Trial:
+        started = time.monotonic()
+        trial = self.rehearsal.run(order, seed, mend=mend, loss_seconds=loss_seconds)
+        if (trial.passed or mend) and loss_seconds == _LOSS_SECONDS:
+            self._replay_seconds = time.monotonic() - started
+        for pod in trial.stuck:
+            if pod.node:
+                self._urgency[self._site.index[pod.node]] *= 1.5
+        return trial
+
+    def _order(self, nodes: Mask) -> list[int]:
+        numbers = np.flatnonzero(nodes)
+        empty_first = np.where(self._site.moves[numbers], -self._urgency[numbers], -np.inf)
+        order: list[int] = numbers[np.argsort(empty_first, kind="stable")].tolist()
+        return order
+
+    def _screen(self, order: list[int], mend: bool, seconds: float | None = None) -> tuple[Trial, int]:
+        """The first trial that fails, or the last; and how many passed."""
+        passes = 0
+        while (trial := self._run(order, next(self._seeds) if passes else 0, mend)).passed:
+            passes += 1
+            if seconds is not None:
+                self._screening = int(np.clip(seconds / 12 / self._replay_seconds, 1, _SCREENING_ORDERS))
+            if passes >= self._screening:
+                break
+        return trial, passes
+
+    def _screened(self, nodes: Mask) -> Drain | None:
+        for _ in range(2):
+            trial, passes = self._screen(order := self._order(nodes), mend=False)
+            if trial.passed:
+                return Drain(order, passes)
+            if order == self._order(nodes):
+                break
+        return None
+
+    def _mended(self, nodes: Mask, to_beat: int, until: float, seconds: float) -> Drain | None:
+        """Gives up nodes until the rest pass, unless that leaves no more than `to_beat`."""
+        nodes = nodes.copy()
+        while self._costs[nodes].sum() > to_beat:
+            trial, passes = self._screen(order := self._order(nodes), True, seconds)
+            if trial.passed:
+                return Drain(order, passes)
+            nodes[trial.needed or order[:1]] = False
+            if not self._has_time(until):
+                # Unproven, but better to confirm than nothing.
+                return None if to_beat else Drain(self._order(nodes))
+        return None
+
+    def _neighbours(self, max_moves: int | None) -> Iterator[Mask]:
+        """Drain one or two nodes more and keep up to two instead, where that saves; the roomiest first."""
+        site, drain = self._site, self._site.mask_of(self.best.order)
+        going = self._samples(site.drainable & ~drain, self._reluctance)
+        staying = self._samples(drain, -self._reluctance)
+        outs = [(node, -1) for node in going] + list(combinations(going, 2))
+        ins = [(-1, -1), *((node, -1) for node in staying), *combinations(staying, 2)]
+        changes = np.array([out + back for out in outs for back in ins], np.int64).reshape(-1, 4)
+        signs = np.array([1, 1, -1, -1])
+        gain, moves = (np.append(each, 0)[changes] @ signs for each in (self._costs, site.moves))
+        # Two more with none back is two single steps, and the first of those would have to pass.
+        useful = (gain > 0) & ((changes[:, 1] < 0) | (changes[:, 2] >= 0))
+        if max_moves is not None:
+            useful &= moves <= max_moves - site.moves[drain].sum()
+        changes, gain = changes[useful], gain[useful]
+        slack = self.pooled.slack(drain, changes)
+        ranked = np.lexsort((-gain, -slack.round(3), (changes >= 0).sum(axis=1)))
+        for change in changes[ranked[slack[ranked] >= 0]][: 10 * _MOST_SAMPLES]:
+            yield drain ^ site.mask_of(change[change >= 0].tolist())
+
+    def _samples(self, nodes: Mask, rank: np.ndarray) -> list[int]:
+        """The first of each kind of node by `rank`, then the second, and so on."""
+        numbers = np.flatnonzero(nodes)
+        seen: dict[int, int] = {}
+        turn = {}
+        for node in numbers[np.argsort(rank[numbers], kind="stable")].tolist():
+            turn[node] = seen[self.pooled.kinds.item(node)] = seen.get(self.pooled.kinds.item(node), 0) + 1
+        return sorted(turn, key=turn.__getitem__)[:_MOST_SAMPLES]
+
+    def _cushioned(self, drain: Drain, share: float) -> Drain:
+        """Unconfirmed, and with the best buys kept so that `share` more capacity stays."""
+        nodes, worth = np.array(drain.order, np.int64), self.pooled.worth
+        nodes = nodes[np.lexsort((-self._reluctance[nodes], self._costs[nodes] / worth[nodes]))]
+        spared = set(nodes[np.cumsum(worth[nodes]) <= share * (worth.sum() - worth[nodes].sum())].tolist())
+        return Drain([node for node in drain.order if node not in spared])
+
+    def _ordered(self, order: list[int], trial: Trial) -> list[Step]:
+        """The trial's moves as a plan states them, all lifted first. Fails the trial if there is none."""
+        site = self._site
+        framework = Framework(site.cluster, site.config)
+        framework.state.place_bound(site.cluster.bound)
+        content = content_pods(framework)
+        for pod in trial.targets:
+            if pod.node:
+                framework.state.lift(pod)
+        steps, stuck = find_order(framework, trial.targets)
+        if left := stuck or stranded(framework, content):
+            trial.passed = False
+            trial.needed = sorted({site.index[pod.node] for pod in left if pod.node} & set(order))
+        return steps

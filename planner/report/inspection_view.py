@@ -1,0 +1,129 @@
+"""An Inspection in the terminal and as rows."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from rich.console import RenderableType
+
+from planner.cluster.quantity import CPU, MEMORY, PODS
+from planner.planning.inspection_model import Inspection, NodeUsage, Usage
+from planner.planning.result import Quantities
+from planner.report.terminal import Cell, bar, line, table
+from planner.report.words import (
+    amount,
+    count,
+    listing,
+    main_resources,
+    money,
+    monthly,
+    percent,
+    resource_title,
+)
+
+_SIDES = ("capacity", "reserved", "allocatable", "requested", "free", "limits")
+
+
+def rows(inspection: Inspection) -> list[dict[str, Any]]:
+    """One for each resource of each node and pool, then of each pod."""
+    scoped: list[tuple[str, str, Usage]] = [("node", each.pool, each) for each in inspection.nodes]
+    scoped += [("pool", each.name, each) for each in inspection.pools]
+    usage = [
+        {"scope": scope, "name": each.name, "pool": pool, "resource": resource}
+        | {side: getattr(each, side).get(resource, 0) for side in (*_SIDES, "stranded")}
+        for scope, pool, each in scoped
+        for resource in each.free
+    ]
+    pods = [
+        {"scope": "pod", "name": pod.pod, "resource": resource}
+        | {"requested": pod.requests.get(resource, 0), "limits": pod.limits.get(resource, 0)}
+        | {"node": pod.node, "qos": pod.qos, "at_risk": pod.at_risk}
+        for pod in inspection.pods
+        for resource in dict.fromkeys((CPU, MEMORY, *pod.requests))
+    ]
+    fits = [
+        {"scope": "fits", "name": fit.workload, "copies": fit.copies, "reason": fit.reason}
+        for fit in inspection.fits or ()
+    ]
+    return usage + pods + fits
+
+
+def blocks(inspection: Inspection) -> Iterator[RenderableType]:
+    total, nodes = inspection.total, inspection.nodes
+    resources = [*main_resources(total.allocatable, total.requested), PODS]
+    if nodes and inspection.fits is None:
+        fullest = sorted(nodes, key=lambda node: -max(_share(node, r) for r in resources))
+        yield _books("Nodes", nodes if len(nodes) <= 12 else fullest[:12], resources, len(nodes))
+        yield from _stranded(nodes)
+        yield from _at_risk(nodes)
+    if len(nodes) > 1:
+        yield _books(
+            "Pools", [*inspection.pools, total] if inspection.pools[1:] else inspection.pools, resources
+        )
+    if not nodes:
+        pods = [(p.pod, p.qos, _amounts(p.requests), _amounts(p.limits)) for p in inspection.pods]
+        yield table("Pods", ("Pod", "QoS", "Requests", "Limits"), pods)
+    yield line(headline(inspection), "bold")
+    if inspection.fits:
+        fits = [(f.workload, _amounts(f.requests), f"{f.copies:,}", f.reason) for f in inspection.fits]
+        yield table("Room for more", ("Workload", "Each pod", ">Fit", "What stops the next"), fits)
+
+
+def _share(usage: Usage, resource: str) -> float:
+    return usage.requested.get(resource, 0) / (usage.allocatable.get(resource) or 1)
+
+
+def _books(title: str, usages: Sequence[Usage], resources: Sequence[str], of: int = 0) -> RenderableType:
+    lines: list[Sequence[Cell]] = []
+    for usage in usages:
+        name = usage.name + (" (cordoned)" if isinstance(usage, NodeUsage) and usage.cordoned else "")
+        for number, resource in enumerate(r for r in resources if usage.capacity.get(r)):
+            figures = [amount(resource, getattr(usage, side).get(resource, 0)) for side in _SIDES[:-1]]
+            limits = percent(usage.overcommit.get(resource))
+            share = bar(_share(usage, resource), 8)
+            lines.append(("" if number else name, resource_title(resource), *figures, share, limits))
+    if of > len(usages):
+        title = f"The {len(usages)} fullest of {of:,} nodes; -o csv and -o json list all"
+    columns = ("", "", ">Capa-\ncity", ">Reser-\nved", ">Alloca-\ntable", ">Reques-\nted", ">Free")
+    return table(title, (*columns, "Share\nrequested", ">Limits"), lines, most=None)
+
+
+def _amounts(quantities: Quantities) -> str:
+    return ", ".join(f"{amount(r, n)} {resource_title(r)}" for r, n in quantities.items() if n) or "none"
+
+
+def _stranded(nodes: Sequence[NodeUsage]) -> Iterator[RenderableType]:
+    found = [
+        (node.name, ", ".join(map(resource_title, node.ran_out)), _amounts(node.stranded))
+        for node in nodes
+        if node.stranded
+    ]
+    if found:
+        yield table("Stranded capacity", ("Node", "Ran out of", "Which strands"), found, most=10)
+
+
+def _at_risk(nodes: Sequence[NodeUsage]) -> Iterator[RenderableType]:
+    ranked = sorted((node for node in nodes if node.at_risk), key=lambda n: -n.overcommit.get(MEMORY, 0))
+    if ranked:
+        yield table(
+            "Pods that risk eviction by growing past their memory request",
+            ("Node", ">Memory limits", "Pods, the likeliest first"),
+            [(node.name, percent(node.overcommit.get(MEMORY)), listing(node.at_risk, 2)) for node in ranked],
+            most=10,
+        )
+
+
+def headline(inspection: Inspection) -> str:
+    total, classes = inspection.total, Counter(pod.qos for pod in inspection.pods)
+    by_qos = ", ".join(f"{number:,} {qos}" for qos, number in sorted(classes.items()))
+    pods = count(len(inspection.pods), "pod") + (f" ({by_qos})" if by_qos else "")
+    if not total.nodes:
+        return f"{pods}, and no nodes."
+    cpu, memory = (percent(_share(total, resource)) for resource in (CPU, MEMORY))
+    price = total.price_hourly
+    cost = "" if price is None else f", {money(price)}/h ({monthly(price)} a month)"
+    stranded = f" Stranded: {_amounts(total.stranded)}." if total.stranded else ""
+    return (
+        f"{pods} and {count(total.nodes, 'node')}{cost}.\n"
+        f"Requested: {cpu} of CPU, {memory} of memory.{stranded}"
+    )
