@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -15,6 +16,7 @@ from planner.packing.usage import paid_for, score
 # A search runs a slice at a time, and after each says whether it is only waiting for news.
 Task = Iterator[bool]
 BUSY, WAITING = False, True
+MOST_DRAFTS = 8
 
 
 @dataclass
@@ -50,8 +52,9 @@ class Board:
     """`leader` is the best packing that has not been turned down. The searches build on it at once, without
     waiting for the verdict, which can take longer than finding the next."""
 
-    def __init__(self, problem: Problem, deadline: float) -> None:
+    def __init__(self, problem: Problem, deadline: float, *, judged: bool = False) -> None:
         self.problem, self.deadline = problem, deadline
+        self.judged = judged  # by the caller, who may accept a packing that breaks search rules
         self.seconds = deadline - time.monotonic()
         self.news = threading.Condition()
         self.version = 0
@@ -61,6 +64,7 @@ class Board:
         self.drafts: list[Draft] = []
         self.leader = self._accepted = nothing_placed(problem)
         self._accepted.accepted = True
+        self._pending: deque[Candidate] = deque(maxlen=4)
         self._proofs: dict[Score, int] = {}
         self._cancels: dict[int, Callable[[], None]] = {}
         homeless = np.bincount(problem.items.tier, problem.items.count * ~problem.relaxed.placeable)
@@ -77,6 +81,7 @@ class Board:
             if candidate is None or candidate.score >= self.leader.score:
                 return None
             self.leader = candidate
+            self._pending.append(candidate)
             self._announce()
         return candidate
 
@@ -91,19 +96,23 @@ class Board:
             self.rejections += not accepted
             if accepted and candidate.score < self._accepted.score:
                 self._accepted = candidate
-            if self.leader.accepted is False or self._accepted.score <= self.leader.score:
-                self.leader = self._accepted
+            standing = [self._accepted, *(other for other in self._pending if other.accepted is None)]
+            self.leader = min(standing, key=lambda other: other.score)
             self._announce()
 
     def suggest(self, draft: Draft) -> None:
         with self.news:
-            self.drafts.append(draft)
+            self.drafts = [
+                *(other for other in self.drafts[-MOST_DRAFTS:] if other.score != draft.score),
+                draft,
+            ]
             self._announce()
 
     def take_draft(self) -> Draft | None:
-        """The newest draft that would beat the leader."""
+        """Of the drafts that would beat the leader, the newest for the earliest stage."""
         with self.news:
             self.drafts = [draft for draft in self.drafts if self.would_lead(draft.score)]
+            self.drafts.sort(key=lambda draft: -len(draft.score))
             return self.drafts.pop() if self.drafts else None
 
     def would_lead(self, score: Score) -> bool:

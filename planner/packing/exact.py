@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Generator
 from functools import partial
 from pathlib import Path
@@ -17,6 +18,8 @@ from planner.packing.problem import IntArray, Problem, Refused, Score
 # Limits on items times bins.
 LARGEST_TEXTBOOK, LARGEST_PROVER = 400_000, 12_000
 FIRST_SLICE = 0.3
+# The relaxation's packings are long shots, of which only so many are offered.
+MOST_REFUSALS = 40
 
 Solver = Callable[..., Outcome]
 
@@ -71,7 +74,9 @@ def prover(board: Board, seed: int) -> Task:
             and _size(board.problem, _useful_bins(board.problem, score[: stage + 1])) <= LARGEST_PROVER
         ]
         stages = board.open_stages(score)
-        if board.leader.accepted and all((score[: k + 1], side) in finished for k in stages for side in sides):
+        if board.leader.accepted and all(
+            (score[: k + 1], side) in finished for k in stages for side in sides
+        ):
             board.stop()  # the search rules cost something, and neither side can move
         if not goals or board.expect_first_packing:
             yield WAITING
@@ -128,7 +133,12 @@ class _Exact:
         board, objective = self.board, assignment.objective(len(goal) - 1)
         proving = self.one_model or not finding
         until = max(0.0, board.remaining - seconds)
-        while board.remaining > until:
+        binding = board.problem.relaxed if board.judged else board.problem
+        for refusals in itertools.count():
+            if board.remaining <= until or board.stopped:
+                break
+            if not finding and refusals > MOST_REFUSALS:
+                return True
             outcome = self.solver(
                 assignment.model, objective, seconds=board.remaining - until, on_start=board.on_start
             )
@@ -137,11 +147,11 @@ class _Exact:
             candidate = None
             if outcome.values is not None:
                 packing = assignment.packing(outcome.values)
-                candidate = None if violations(board.problem, packing) else board.submit(packing)
+                candidate = None if violations(binding, packing) else board.submit(packing)
             yield BUSY
-            while candidate and candidate.accepted is None and candidate is board.leader:
+            while candidate and candidate is board.leader and candidate.accepted is None:
                 yield WAITING
-            if outcome.values is None or not (finding and candidate and candidate.accepted is False):
+            if outcome.values is None or not (candidate and candidate.accepted is False):
                 return outcome.finished
             assignment.exclude(outcome.values)
             proving = False

@@ -31,7 +31,7 @@ class Formulation:
             self.model.add(self.objective(stage), high=value)
 
     def bins_by_shape(self, values: FloatArray) -> IntArray:
-        used = np.rint(self.model.read(values, self.used))
+        used = np.ceil(self.model.read(values, self.used) - 1e-4)
         return np.bincount(self.shape, used, len(self.problem.shapes.count)).astype(np.int64)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -12,12 +13,14 @@ from planner.packing.assignment import Assignment
 from planner.packing.board import BUSY, WAITING, Board, Task
 from planner.packing.drafts import draft
 from planner.packing.formulation import Formulation, coarsened
-from planner.packing.linear import FLOAT_GRAIN, Sum
-from planner.packing.problem import EACH_BIN, NO_DOMAIN, Cap, Problem, Rule, Score
+from planner.packing.linear import FLOAT_GRAIN, Sum, whole_bound
+from planner.packing.problem import EACH_BIN, NO_DOMAIN, Cap, FloatArray, Problem, Rule, Score
 from planner.packing.reduction import Reduction
 
 # Limits on items times shapes: with a few caps, and with every rule.
 LARGEST_PLAIN, LARGEST_RULED = 100_000, 20_000
+# Above this, the first round takes fractions of bins, for a quick answer.
+LARGEST_QUICK = 5_000
 MOST_MASKS, MOST_CAPS = 32, 16
 FIRST_SLICE = 0.25
 
@@ -73,37 +76,46 @@ class _Rung:
     formulate: Callable[[Problem], Formulation]
     largest: float
     proves: bool = True
-    seconds: float = FIRST_SLICE
+    # For each stage and what it holds: 0 before the linear relaxation, then the rounds with whole bins.
+    rounds: Counter[Score] = field(default_factory=Counter)
     finished: set[Score] = field(default_factory=set)
 
     def attempt(self, board: Board, held: Score) -> None:
         from planner.packing.solvers.highs import solve_highs
 
         view = self.view()
-        if len(view.problem.items.count) * len(view.problem.shapes.count) > self.largest:
+        pairs = len(view.problem.items.count) * len(view.problem.shapes.count)
+        if pairs > self.largest:
             self.finished.add(held)
             return
         stated = self.formulate(view.problem)
         stated.hold(held)
-        objective = stated.objective(len(held))
-        seconds = max(0.0, min(self.seconds, board.remaining))
-        outcome = solve_highs(stated.model, objective, seconds=seconds, on_start=board.on_start)
+        whole = self.rounds[held] > 0 or pairs <= LARGEST_QUICK
+        seconds = FIRST_SLICE * 4 ** self.rounds[held] if whole else board.seconds / 4
+        outcome = solve_highs(
+            stated.model,
+            stated.objective(len(held)),
+            seconds=max(0.0, min(seconds, board.remaining)),
+            integer=whole,
+            on_start=board.on_start,
+        )
+        self.rounds[held] += 1
+        if (outcome.finished or seconds > board.seconds / 8) if whole else not outcome.finished:
+            self.finished.add(held)
         if self.proves:
             board.prove(held, outcome.bound)
-        if outcome.finished or self.seconds > board.seconds / 8:
-            self.finished.add(held)
-        else:
-            self.seconds *= 3
-        if (values := outcome.values) is not None:
-            value = int(
-                np.ceil(
-                    stated.model.read(values, objective.variables).round(4) @ objective.coefficients - 0.01
-                )
-            )
-            counts = stated.bins_by_shape(values)
-            fleet = np.repeat(np.arange(len(counts)), counts)
-            if board.would_lead((*held, value)):
-                board.suggest(draft(view, (*held, value), fleet, stated.model.read(values, stated.left)))
+        if outcome.values is not None:
+            _suggest(board, view, stated, held, outcome.values)
+
+
+def _suggest(board: Board, view: Reduction, stated: Formulation, held: Score, values: FloatArray) -> None:
+    counts, left = stated.bins_by_shape(values), stated.model.read(values, stated.left)
+    if len(held) == len(view.problem.tier_sizes):
+        value = int(counts @ view.problem.shapes.cost)
+    else:
+        value = int(whole_bound(left[view.problem.items.tier == len(held)].sum()))
+    if board.would_lead(score := (*held, value)):
+        board.suggest(draft(view, score, np.repeat(np.arange(len(counts)), counts), left))
 
 
 class _Views:
@@ -150,7 +162,7 @@ def pooled_bounds(board: Board) -> Task:
             if score[:stage] not in rung.finished
         ]
         if todo and not board.expect_first_packing:
-            rung, held = min(todo, key=lambda entry: entry[0].seconds)
+            rung, held = min(todo, key=lambda entry: entry[0].rounds[entry[1]])
             rung.attempt(board, held)
             yield BUSY
         else:

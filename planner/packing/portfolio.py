@@ -38,14 +38,15 @@ def solve(
     """The best packing found in `seconds`, with proven bounds.
 
     `starts` are packings known to be acceptable, and the result is never worse than any of them; they are
-    not drawn once the optimum is proven. Any other packing must pass `accept`. Both, and `on_progress`, are
+    not drawn once the optimum is proven. Any other packing must pass `accept`, or without it keep the
+    search rules. Both, and `on_progress`, are
     used on the calling thread only. A KeyboardInterrupt returns the best so far.
     """
     deadline = time.monotonic() + seconds
     seed %= 2**63
-    workers = workers or _cores()
+    workers = workers or usable_cores()
     reduction = Reduction(problem)
-    board = Board(reduction.problem, deadline)
+    board = Board(reduction.problem, deadline, judged=accept is not None)
     referee = Referee(reduction, board, accept, on_progress, seed)
     starts = iter(starts)
     interrupted = False
@@ -79,5 +80,5 @@ def _portfolio(board: Board, seed: int, workers: int) -> list[Job]:
     ]
 
 
-def _cores() -> int:
+def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

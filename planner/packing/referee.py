@@ -83,7 +83,10 @@ class Referee:
         if leader.accepted is not None:
             return
         packing = self._reduction.expand(leader.packing, self._rng if self._board.rejections else None)
-        accepted = not violations(problem, packing) and (self._accept is None or self._accept(packing))
+        if self._accept is None:
+            accepted = not violations(problem, packing)
+        else:
+            accepted = not violations(problem.relaxed, packing) and self._accept(packing)
         if accepted and (expanded := appraise(problem, packing)):
             self._keep(expanded)
         self._board.rule_on(leader, bool(accepted))

@@ -11,12 +11,14 @@ from planner.packing.board import BUSY, WAITING, Board, Candidate, Draft, Task
 from planner.packing.problem import LEFT_OUT, IntArray, Score
 from planner.packing.search.fleets import Layout, exchanged, thinned, widened
 from planner.packing.search.jit import run
+from planner.packing.search.requests import with_more_units, with_providers
 from planner.packing.search.workbench import Workbench, Workshop
 
 # Above this many units, plain Python is good for a first packing only.
 LARGEST_INTERPRETED = 600
 # Steps of repair for the shortest attempt, and for each unit of a draft.
-BASE_EFFORT, DRAFT_EFFORT = 300_000, 20_000
+BASE_EFFORT, DRAFT_EFFORT = 300_000, 4_000
+RETRIES = 2
 
 
 @dataclass
@@ -44,6 +46,8 @@ class _Pace:
 class Descent:
     def __init__(self, board: Board, shop: Workshop, rng: np.random.Generator) -> None:
         self.board, self.shop, self.rng = board, shop, rng
+        self._rejections = 0
+        self._credit = 0  # effort lost on drafts is made up for before the next one
         self.paces = [_Pace() for _ in board.leader.score]
 
     def lead(self) -> Task:
@@ -68,12 +72,16 @@ class Descent:
         while True:
             leader = board.leader
             stages = board.open_stages(leader.score)
-            unsure = board.rejections and leader.accepted is None
+            unsure = self._rejections < board.rejections and leader.accepted is None
             too_slow = len(self.shop.tier) > LARGEST_INTERPRETED and not run.load()
             if board.expect_first_packing or not stages or unsure or too_slow:
                 yield WAITING
                 continue
-            if draft := board.take_draft():
+            if self._rejections < board.rejections:
+                self._rejections = board.rejections
+                for pace in self.paces:
+                    pace.stride = 1
+            if self._credit >= 0 and (draft := board.take_draft()):
                 yield from self._carry_out(draft)
             else:
                 # An earlier stage matters more, but may be at an optimum that nothing proves.
@@ -85,76 +93,68 @@ class Descent:
             yield BUSY
 
     def _carry_out(self, draft: Draft) -> Task:
-        shop, stage = self.shop, len(draft.score) - 1
         layout = Layout(draft.fleet, draft.slot_of)
-        if stage < len(self.paces) - 1:
-            layout = widened(shop, layout, len(draft.wanted), self.rng)
-        effort = DRAFT_EFFORT * len(draft.wanted)
-        bench, _ = yield from self._attempt(layout, draft.wanted, draft.score, effort)
-        yield from self._finish(bench)
+        if len(draft.score) < len(self.paces):
+            layout = widened(self.shop, layout, len(draft.wanted), self.rng)
+        effort = BASE_EFFORT + DRAFT_EFFORT * len(draft.wanted)
+        bench, spent = yield from self._attempt(
+            layout, with_providers(self.shop, draft.wanted), draft.score, effort
+        )
+        if not (yield from self._finish(bench, len(draft.score) - 1)):
+            self._credit -= spent // 2
 
     def _improve(self, leader: Candidate, stage: int) -> Task:
-        shop, pace = self.shop, self.paces[stage]
-        layout: Layout | None = Layout.of(shop.problem, leader)
-        assert layout
-        room = leader.score[stage] - self.board.bound(leader.score[:stage])
+        shop, rng, pace = self.shop, self.rng, self.paces[stage]
+        layout = Layout.of(shop.problem, leader)
+        changed: Layout | None
         if stage < len(self.paces) - 1:
-            layout, wanted = self._with_more_units(layout, stage, max(1, min(pace.stride, room)))
+            pace.stride = max(
+                1, min(pace.stride, leader.score[stage] - self.board.bound(leader.score[:stage]))
+            )
+            layout, wanted = with_more_units(shop, layout, stage, pace.stride, rng)
+            if shop.problem.quotas and rng.random() < 0.5:
+                layout = exchanged(shop, layout, rng, saving=False) or layout
+            changed = widened(shop, layout, 8 * pace.stride, rng)
         else:
-            wanted = np.flatnonzero(layout.slot_of != LEFT_OUT)
             pace.stride = min(pace.stride, 1 + len(layout.fleet) // 20)
-            if pace.stride > 1:
-                layout = thinned(shop, layout, pace.stride, self.rng)
-            else:
-                layout = exchanged(shop, layout, self.rng)
+            wanted = np.flatnonzero(layout.slot_of != LEFT_OUT)
+            changed = (
+                thinned(shop, layout, pace.stride, rng) if pace.stride > 1 else exchanged(shop, layout, rng)
+            )
         success, spent = False, 0
-        if layout:
+        if changed:
             goal = (*leader.score[:stage], leader.score[stage] - 1)
-            bench, spent = yield from self._attempt(layout, wanted, goal, pace.effort * pace.stride)
+            bench, spent = yield from self._attempt(changed, wanted, goal, pace.effort * pace.stride)
             if not bench.faults or pace.stride > 1:
-                success = yield from self._finish(bench)
-        pace.record(success and not self.board.rejections, spent)
-
-    def _with_more_units(self, layout: Layout, tier: int, count: int) -> tuple[Layout, IntArray]:
-        """Ask for more units of a tier, at the expense of all later tiers."""
-        shop, rng, item_of = self.shop, self.rng, self.shop.problem.item_of_unit
-        wanted = (layout.slot_of != LEFT_OUT) & (shop.tier <= tier)
-        left = np.flatnonzero(~wanted & shop.placeable & (shop.tier == tier))
-        luck = rng.lognormal(0, rng.choice([0.1, 3]), len(shop.size))
-        wanted[left[np.argsort((shop.size * luck + 1e-12 * luck)[item_of[left]], kind="stable")[:count]]] = (
-            True
-        )
-        first = shop.problem.first_unit
-        for need in shop.needs:
-            if any(wanted[first[item] : first[item + 1]].any() for item in need.items):
-                providers = np.array(
-                    [u for item in need.providers for u in range(first[item], first[item + 1])], int
-                )
-                wanted[providers[layout.slot_of[providers] != LEFT_OUT]] = True
-                if len(providers) and (
-                    not wanted[providers].any() or rng.random() < 1 / (1 + len(shop.needs))
-                ):
-                    wanted[rng.choice(providers)] = True
-        layout = Layout(layout.fleet, np.where(wanted, layout.slot_of, LEFT_OUT))
-        if shop.problem.quotas and rng.random() < 0.5:
-            layout = exchanged(shop, layout, rng, saving=False) or layout
-        return widened(shop, layout, 8 * count, rng), np.flatnonzero(wanted & shop.placeable)
+                success = yield from self._finish(bench, stage)
+        pace.record(success, spent)
+        self._credit = min(0, self._credit + spent + BASE_EFFORT)
 
     def _attempt(
         self, layout: Layout, wanted: IntArray, goal: Score, effort: int
     ) -> Generator[bool, None, tuple[Workbench, int]]:
+        """Place the wanted units and repair, for as long as the goal, if there is one, is worth reaching."""
         bench = Workbench(self.shop, layout.fleet, self.rng)
         yield from bench.restore(layout.slot_of)
         yield from bench.scatter(wanted[(layout.slot_of[wanted] == LEFT_OUT) & self.shop.placeable[wanted]])
-        left = bench.left_out()
-        outsiders = left[self.shop.tier[left] < len(goal)]
-        spent = yield from bench.repair(effort, outsiders, lambda: self.board.would_lead(goal))
+        spent = yield from bench.repair(effort, len(goal), lambda: not goal or self.board.would_lead(goal))
         return bench, spent
 
-    def _finish(self, bench: Workbench) -> Generator[bool, None, bool]:
+    def _finish(self, bench: Workbench, stage: int) -> Generator[bool, None, bool]:
         """Make a packing of whatever the attempt came to; says whether it leads."""
-        yield from bench.evict()
-        order = self.shop.smallest_first if any(self.board.leader.score[:-1]) else self.shop.hardest_first
-        yield from bench.fill(order, self.shop.by_value)
+        board, shop = self.board, self.shop
+        order = shop.smallest_first if any(board.leader.score[:-1]) else shop.hardest_first
+        earlier = np.flatnonzero((bench.state.slot_of != LEFT_OUT) & (shop.tier < stage))
+        allowance = np.array(board.leader.score[:stage])
+        for retry in range(RETRIES + 1):
+            yield from bench.evict()
+            yield from bench.fill(order, shop.by_value)
+            left = np.bincount(shop.tier[bench.state.slot_of == LEFT_OUT], minlength=stage)[:stage]
+            if retry == RETRIES or left.tolist() <= allowance.tolist():
+                break
+            # A unit lost from an earlier stage would void all that was gained, so make room for it.
+            lost = earlier[bench.state.slot_of[earlier] == LEFT_OUT]
+            layout = widened(shop, Layout(bench.fleet, bench.state.slot_of), 1 + len(lost) // 4, self.rng)
+            bench, _ = yield from self._attempt(layout, lost, (), BASE_EFFORT * (1 + len(lost) // 4))
         yield from bench.shrink()
-        return self.board.submit(bench.packing()) is not None
+        return board.submit(bench.packing()) is not None

@@ -107,10 +107,12 @@ def scatter(t: Tables, s: State, units: IntArray, start: int, effort: int) -> in
     """Put each unit where most of what it needs is free, or else where the faults are least."""
     slots = s.counters[SLOTS]
     for position in range(start, len(units)):
-        unit, slot = units[position], draw(s, slots)
+        unit, offset = units[position], draw(s, slots)
+        # A rule may want it next to the unit before.
+        previous = s.slot_of[units[position - 1]] if position > 0 and is_ruled(t, unit) else LEFT_OUT
         item, best, best_price, choices, looks = t.item_of[unit], LEFT_OUT, 1e300, 0, 0
-        for _ in range(slots):
-            slot = slot + 1 if slot + 1 < slots else 0
+        for look in range(0 if previous == LEFT_OUT else -1, slots):
+            slot = previous if look < 0 else offset + look - (slots if offset + look >= slots else 0)
             effort -= 1
             if not allows(t, s.shape[slot], unit):
                 continue

@@ -214,7 +214,7 @@ def _excess(kind: int, limit: int, given: int, ours: int, theirs: int) -> int:
     if kind == CAP:
         return max(0, ours - max(0, limit - given))
     if kind == CONFLICT:
-        return min(ours, theirs)
+        return ours * theirs
     return ours if theirs == 0 and given == 0 else 0
 
 

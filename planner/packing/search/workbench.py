@@ -4,11 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Callable, Generator
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
 from planner.packing.board import BUSY, Task
-from planner.packing.problem import LEFT_OUT, FloatArray, IntArray, Need, Problem, ranks
+from planner.packing.problem import (
+    EACH_BIN,
+    LEFT_OUT,
+    Conflict,
+    FloatArray,
+    IntArray,
+    Need,
+    Problem,
+    Together,
+    ranks,
+    sides,
+)
 from planner.packing.search import greedy, repair
 from planner.packing.search.jit import run
 from planner.packing.search.state import FAULTS, NONE, OUTSIDERS, SLOTS, new_state, tabulate
@@ -45,31 +57,60 @@ class Workshop:
         return np.lexsort((-held, shapes.cost / np.maximum(held, 1e-12)))
 
     @cached_property
-    def needs(self) -> list[Need]:
-        return [rule for rule in self.problem.rules if isinstance(rule, Need)]
+    def needs(self) -> list[tuple[IntArray, IntArray, bool]]:
+        """For each Need: its units, those that can provide (smallest first), and whether a domain is served."""
+        first = self.problem.first_unit.tolist()
+
+        def units(items: tuple[int, ...]) -> IntArray:
+            items = tuple(sorted(items, key=lambda item: self.size[item]))
+            found = np.array(
+                [unit for item in items for unit in range(first[item], first[item + 1])], np.int64
+            )
+            return found[self.placeable[found]]
+
+        needs = [rule for rule in self.problem.rules if isinstance(rule, Need)]
+        return [(units(need.items), units(need.providers), bool(need.served)) for need in needs]
 
     def hardest_first(self, units: IntArray, *, by_tier: bool = True) -> IntArray:
-        return units[
-            np.lexsort((self._hardness[self.problem.item_of_unit[units]], self.tier[units] * by_tier))
-        ]
+        hardness = self._hardness[self.problem.item_of_unit[units]]
+        return units[np.lexsort((hardness, self._urgency[units] * by_tier))]
 
     def smallest_first(self, units: IntArray) -> IntArray:
-        return units[np.lexsort((self.size[self.problem.item_of_unit[units]], self.tier[units]))]
+        return units[np.lexsort((self.size[self.problem.item_of_unit[units]], self._urgency[units]))]
+
+    @cached_property
+    def _urgency(self) -> FloatArray:
+        """[unit]: its tier, but one provider goes just before an earlier tier that needs it."""
+        urgency = self.tier.astype(float)
+        for needy, providers, served in self.needs:
+            if (
+                len(needy)
+                and len(providers)
+                and not served
+                and urgency[providers].min() > urgency[needy].min()
+            ):
+                urgency[providers[0]] = urgency[needy].min() - 0.01
+        return urgency
 
     @cached_property
     def _hardness(self) -> FloatArray:
-        """[item]: its turn. Items with few bins go first, then large ones; one in need follows its providers."""
+        """[item]: its turn. Those that others could shut out go first, then large ones; one in need follows
+        its providers."""
         problem = self.problem
         bins = (problem.allowed @ problem.shapes.count.astype(float))[problem.items.mask]
+        freedom = np.ceil(np.log2(1 + bins) - np.log2(1 + bins.max(initial=0)))
+        bulk = self.size * problem.items.count
+        for rule in problem.rules:
+            if isinstance(rule, Conflict) and rule.topology != EACH_BIN:
+                freedom[min(map(list, sides(rule)), key=lambda side: bulk[side].sum())] -= 1
+            elif isinstance(rule, Need | Together) and rule.topology == EACH_BIN:
+                freedom[list(chain(*sides(rule)))] -= 1
         turn = np.empty(len(bins))
-        turn[np.lexsort((-self.size, np.ceil(np.log2(1 + bins) - np.log2(1 + bins.max(initial=0)))))] = (
-            np.arange(len(bins))
-        )
-        for index, need in enumerate(self.needs):
-            if need.providers:
-                turn[list(need.items)] = turn[list(need.providers)].min() + 1e-6 * (
-                    index + 1 + np.arange(len(need.items)) / len(need.items)
-                )
+        turn[np.lexsort((-self.size, freedom))] = np.arange(len(bins))
+        following = np.linspace(0.1, 0.2, len(bins))
+        for rule in problem.rules:
+            if isinstance(rule, Need) and rule.providers:
+                turn[list(rule.items)] = turn[list(rule.providers)].min() + following[list(rule.items)]
         return turn
 
 
@@ -120,15 +161,20 @@ class Workbench:
         holding = self.state.head[: len(optional)] != NONE
         return self._sweep(greedy.shrink, np.flatnonzero(optional & holding), self.shop.by_cost)
 
-    def repair(
-        self, effort: int, outsiders: IntArray, wanted: Callable[[], bool]
-    ) -> Generator[bool, None, int]:
-        """Trade, while the result is still wanted; gives the effort spent."""
+    def repair(self, effort: int, tiers: int, wanted: Callable[[], bool]) -> Generator[bool, None, int]:
+        """Trade, also with left-out units of the first tiers, and beyond the effort while faults keep falling.
+
+        Gives the effort spent.
+        """
+        outsiders = self.left_out()
+        outsiders = outsiders[self.shop.tier[outsiders] < tiers]
         self.state.outsiders[: len(outsiders)] = outsiders
         self.state.counters[OUTSIDERS] = len(outsiders)
-        spent = 0
-        while self.faults and spent < effort and wanted():
-            spent += run(repair.repair, self.shop.tables, self.state, effort=effort - spent)
+        spent, fewest, until = 0, self.faults, effort
+        while self.faults and spent < until and wanted():
+            spent += run(repair.repair, self.shop.tables, self.state, effort=until - spent)
+            if self.faults < fewest:
+                fewest, until = self.faults, max(effort, 2 * spent)
             yield BUSY
         return spent
 

@@ -37,15 +37,20 @@ def load(model: Model, variables: IntArray, costs: IntArray, *, integer: bool = 
     return highs
 
 
-def solve_highs(model: Model, objective: Sum, *, seconds: float, on_start: OnStart | None = None) -> Outcome:
+def solve_highs(
+    model: Model, objective: Sum, *, seconds: float, integer: bool = True, on_start: OnStart | None = None
+) -> Outcome:
     variables, costs, factor = lowest_terms(objective)
-    highs = load(model, variables, costs)
+    highs = load(model, variables, costs, integer=integer)
     highs.setOptionValue("time_limit", float(seconds))
     highs.setOptionValue("mip_rel_gap", 0.0)
     highs.setOptionValue("mip_heuristic_run_feasibility_jump", False)  # costs more than most solves here
+    if not integer:  # its few iterations make it cheap to interrupt
+        highs.setOptionValue("solver", "ipx")
     if on_start:
         stop = threading.Event()
-        highs.cbMipInterrupt.subscribe(lambda event: event.interrupt(stop.is_set()))
+        for poll in [highs.cbMipInterrupt] if integer else [highs.cbIpmInterrupt, highs.cbSimplexInterrupt]:
+            poll.subscribe(lambda event: event.interrupt(stop.is_set()))
         on_start(stop.set)
     highs.run()
     status, info = highs.getModelStatus(), highs.getInfo()
