@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from planner.cli import placing
+from planner.cli import batch, examples, placing
 from planner.version import __version__
 
 app = typer.Typer(
@@ -19,7 +19,11 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for module in (placing,):
+for module in (
+    placing,
+    batch,
+    examples,
+):
     for command in module.COMMANDS:
         app.command()(command)
 

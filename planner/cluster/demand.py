@@ -30,6 +30,7 @@ class Demand:
     limits: Amounts
     qos: QoS
     lacks_request: bool  # some lasting container has no CPU or no memory request
+    caps_memory: bool  # the pod, or each of its lasting containers, has a memory limit
 
 
 def total(parts: Sequence[Part], amounts: Iterable[Amounts]) -> dict[str, int]:
@@ -59,6 +60,8 @@ def demand_of(parts: Sequence[Part], pod_level: Part | None, overhead: Amounts, 
     own = {r: n for r, n in pod_level.requests.items() if is_pod_level(r)} if pod_level else {}
     missing = NON_ZERO.keys() - own.keys()
     lacks_request = any(not part.runs_to_end and not missing <= part.requests.keys() for part in parts)
+    limited = [bool(part.limits.get(MEMORY)) for part in parts if not part.runs_to_end]
+    caps_memory = all(limited) or bool(pod_level and pod_level.limits.get(MEMORY))
     qos = _qos([pod_level] if pod_level else parts)
     if stand_in and lacks_request:
         parts = [p if p.runs_to_end else p._replace(requests={**NON_ZERO, **p.requests}) for p in parts]
@@ -81,7 +84,14 @@ def demand_of(parts: Sequence[Part], pod_level: Part | None, overhead: Amounts, 
         scored = add_up([{**NON_ZERO, **each} for each in asked], {})
         scored_held = add_up([{**defaults, **each} for each in holding], own)
     return Demand(
-        requests, held, scored, scored_held, _limits(parts, pod_level, overhead), qos, lacks_request
+        requests,
+        held,
+        scored,
+        scored_held,
+        _limits(parts, pod_level, overhead),
+        qos,
+        lacks_request,
+        caps_memory,
     )
 
 

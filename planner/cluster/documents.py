@@ -16,6 +16,7 @@ from planner.cluster.errors import InputError
 
 STDIN = "-"
 
+_TOO_DEEP = f"nested past the limit of {limits.NESTING} levels"
 _STARTS_AS_JSON = re.compile(r"\s*[\[{]").match
 _NEXT_VALUE = re.compile(r"\S").search
 # `kubectl cluster-info dump` prints container logs between its lists.
@@ -116,7 +117,7 @@ def _parse_json(text: str) -> list[Any]:
             document, position = json.JSONDecoder().raw_decode(stream, start.start())
             documents.append(document)
     except RecursionError:
-        raise ValueError(f"nested past the limit of {limits.NESTING} levels") from None
+        raise ValueError(_TOO_DEEP) from None
     except json.JSONDecodeError as error:
         if "\n" not in stream[error.pos :].strip() and not stream.endswith(("}\n", "]\n")):
             raise ValueError(f"line {error.lineno}: the JSON ends early; the file is cut off") from None
@@ -135,6 +136,8 @@ def _parse_yaml(text: str) -> list[Any]:
     try:
         return list(parse_yaml(_LOGS.sub("", text)))
     except yaml.MarkedYAMLError as error:
+        if "nesting depth" in str(error.problem):  # libyaml's own limit, met while it looks ahead
+            raise ValueError(_TOO_DEEP) from None
         line = error.problem_mark.line if error.problem_mark else 0
         lines = text.split("\n", line + 1)
         hint = "; the file may be cut off" if len(lines) <= line + 1 else ""

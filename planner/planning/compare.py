@@ -57,7 +57,8 @@ def compare(
     for name, each in schedulers.items():
         started = time.monotonic()
         scheduler = Scheduler(optimizer.cluster, each, seed)
-        outcome = scheduler.run(daemons_first(optimizer.cluster.pending))
+        # The queue runs by priority, so there is little to preempt but DaemonSets, which every plan must run.
+        outcome = scheduler.run(daemons_first(optimizer.cluster.pending), preempt=False)
         plans[name] = replayed(scheduler, outcome, today, prices, started)
         if each.filters_like(config):
             replays.append(outcome.steps)

@@ -14,8 +14,9 @@ from planner.planning.assembly import assemble, final_nodes, risks, scheduler_no
 from planner.planning.encoding import Encoding
 from planner.planning.eviction import blockers
 from planner.planning.leftovers import explain_leftovers, place_leftovers
+from planner.planning.moves import count_moves, relabel, with_fewer_moves
 from planner.planning.plan import Basis, Objective, Plan
-from planner.planning.polish import Polisher, relabel
+from planner.planning.polish import Polisher
 from planner.planning.search import Engine, OnProgress, Search, choose_objective, in_user_units, node_costs
 from planner.planning.verify import ensure_admissible
 from planner.scheduler import (
@@ -97,7 +98,7 @@ class Optimizer:
 
     def write_model(self, path: str | os.PathLike[str]) -> None:
         try:
-            packing.write_model(self._encoding.problem, path)
+            packing.write_model(self._encoding.problem, os.fspath(path))
         except (packing.Refused, OSError) as refusal:
             raise InputError(f"--write-model: {refusal}") from None
 
@@ -105,9 +106,14 @@ class Optimizer:
         """The plan is no worse than `replays`, which are made here if they are needed and not given."""
         arrangement, encoding = self._arrangement, self._encoding
         polish_seconds = min(_POLISH_SHARE * search.time_limit, _POLISH_SECONDS)
-        reserve = min(polish_seconds + _SECONDS_PER_POD * len(encoding.pods), search.remaining / 2)
+        moves_seconds = 2 * polish_seconds * bool(arrangement.homes)
+        reserve = min(
+            polish_seconds + moves_seconds + _SECONDS_PER_POD * len(encoding.pods), search.remaining / 2
+        )
         # Dropping a running pod takes a pod with the right to preempt it.
         needs_trying = not encoding.exact or bool(arrangement.homes and self.cluster.pending)
+        # A small search can also afford to try packings that break the stricter rules.
+        needs_trying |= bool(encoding.problem.search_rules) and len(encoding.pods) < 500
         solution = search.solve(
             encoding.problem,
             self._objective,
@@ -117,6 +123,8 @@ class Optimizer:
         )
         packed, steps = self._carry_out(solution.packing)
         steps += place_leftovers(arrangement, packed, self._costs)
+        if not solution.interrupted and count_moves(packed, arrangement.homes):
+            packed, steps = self._move_fewer(packed, steps, search, moves_seconds)
         packed_risks = risks(self.cluster, final_nodes(self.cluster, steps))
         targets, steps = self._polish(packed, steps, search, 0 if solution.interrupted else polish_seconds)
         plan = self._plan(solution, targets, steps, search)
@@ -143,11 +151,7 @@ class Optimizer:
             in_use = arrangement.in_use(targets)
             daemons = {step.pod for step in steps if step.pod.cls.is_daemon and index[step.node] in in_use}
             wanted = {pod for node in in_use for pod in arrangement.daemons.get(node, ())}
-            if (
-                daemons == wanted
-                and not any(step.victims for step in steps)
-                and not arrangement.closed[list(in_use)].any()
-            ):
+            if daemons == wanted and not arrangement.closed[list(in_use)].any():
                 start = self._encoding.packing(targets)
                 self._known_steps[start.tobytes()] = [
                     s for s in steps if s.pod in targets or s.pod in daemons
@@ -179,6 +183,20 @@ class Optimizer:
             for victim in victims:
                 arrangement.state.lift(victim)
             arrangement.framework.assign(pod, arrangement.state.table.index[node])
+
+    def _move_fewer(
+        self, packed: dict[Pod, int], steps: list[Step], search: Search, seconds: float
+    ) -> tuple[dict[Pod, int], list[Step]]:
+        arrangement = self._arrangement
+        moves = count_moves(packed, arrangement.homes)
+        for targets in with_fewer_moves(arrangement, self._encoding, packed, self._costs, search, seconds):
+            if (
+                count_moves(targets, arrangement.homes) < moves
+                and (found := arrangement.steps(targets)) is not None
+            ):
+                return targets, found
+        self._play(steps)
+        return packed, steps
 
     def _polish(
         self, packed: dict[Pod, int], steps: list[Step], search: Search, seconds: float

@@ -1,7 +1,7 @@
-"""Uses the freedom that is left once cost is settled: pods stay put, get what they prefer, and keep apart."""
+"""Moves and swaps at settled cost, so that pods stay put, get what they prefer, and keep apart."""
 
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable
 from random import Random
 from typing import Any
@@ -10,7 +10,6 @@ import numpy as np
 
 from planner.cluster import Pod, PodClass
 from planner.cluster.nodes import Ints
-from planner.packing.problem import LEFT_OUT
 from planner.planning.arrangement import Arrangement, Targets
 from planner.planning.encoding import Encoding
 from planner.scheduler.state import ALL, Nodes
@@ -19,65 +18,6 @@ from planner.scheduler.state import ALL, Nodes
 _MOVED, _PREFERENCE, _SOFT_TAINT, _SIBLING = 10**9, 100, 10_000, 1
 _PARTNERS_SEEN, _PARTNERS_TRIED = 1500, 4
 _ROUNDS = 3
-
-
-def relabel(encoding: Encoding, packing: Ints, homes: Targets) -> dict[Pod, int]:
-    """Like nodes and like pods are interchangeable: choose among them so that most pods stay, then apart."""
-    items = encoding.problem.item_of_unit.tolist()
-    bins = _closest_bins(encoding, packing, encoding.packing(homes)) if homes else packing
-    slots: dict[int, Counter[int]] = defaultdict(Counter)
-    units = np.flatnonzero(bins != LEFT_OUT)
-    for unit, node in zip(units.tolist(), encoding.locate(bins[units])[0].tolist(), strict=True):
-        slots[items[unit]][node] += 1
-    targets: dict[Pod, int] = {}
-    rest: dict[int, list[Pod]] = defaultdict(list)
-    for pod, item in zip(encoding.pods, items, strict=True):
-        if pod in homes and slots[item][homes[pod]]:
-            slots[item][homes[pod]] -= 1
-            targets[pod] = homes[pod]
-        else:
-            rest[item].append(pod)
-    for item, pods in rest.items():
-        # Each node gets its first pod before any gets its second, and replicas are neighbours in `pods`.
-        dealt = sorted((turn, node) for node, count in slots[item].items() for turn in range(count))
-        targets.update(zip(pods, (node for _, node in dealt), strict=False))
-    return targets
-
-
-def _closest_bins(encoding: Encoding, packing: Ints, today: Ints) -> Ints:
-    """The packing with each bin's contents on the bin of its shape that holds most of them today."""
-    problem = encoding.problem
-    contents: list[dict[tuple[int, int], Counter[int]]] = [defaultdict(Counter), defaultdict(Counter)]
-    for bins, by_item in zip((packing, today), contents, strict=True):
-        for item, shape, bin_ in zip(
-            problem.item_of_unit.tolist(), problem.shape_of(bins).tolist(), bins.tolist(), strict=True
-        ):
-            if bin_ != LEFT_OUT:
-                by_item[item, shape][bin_] += 1
-    overlap: Counter[tuple[int, int]] = Counter()
-    for key, planned in contents[0].items():
-        running = list(contents[1].get(key, {}).items())
-        for turn, (bin_, count) in enumerate(planned.items()):
-            # A common item is in most bins; a few pairs for each keep this linear.
-            for offset in range(min(len(running), 8)):
-                home, there = running[(turn + offset) % len(running)]
-                overlap[bin_, home] += min(count, there)
-    renamed: dict[int, int] = {LEFT_OUT: LEFT_OUT}
-    taken: set[int] = set()
-    for (bin_, home), _ in overlap.most_common():
-        if bin_ not in renamed and home not in taken:
-            renamed[bin_] = home
-            taken.add(home)
-    busy = Counter(today.tolist())
-    spare: dict[int, list[int]] = {}
-    for bin_ in sorted(set(packing.tolist()) - renamed.keys()):
-        shape = int(problem.shape_of(np.array(bin_)))
-        if shape not in spare:
-            spare[shape] = sorted(
-                set(range(*problem.first_bin[shape : shape + 2])) - taken, key=busy.__getitem__
-            )
-        renamed[bin_] = spare[shape].pop()
-    return np.array([renamed[bin_] for bin_ in packing.tolist()], np.int64)
 
 
 class Polisher:
@@ -116,9 +56,9 @@ class Polisher:
         return not waits and cls not in self._state.cluster.index.requiring
 
     def run(self, targets: Targets, deadline: float) -> dict[Pod, int]:
-        restless = self._pods
         for _ in range(_ROUNDS):
-            restless = [pod for pod in restless if time.monotonic() < deadline and self._improve(pod)]
+            if not sum(time.monotonic() < deadline and self._improve(pod) for pod in self._pods):
+                break
         return {pod: self._state.node_of[pod] for pod in targets}
 
     def _penalty(self, pod: Pod) -> Callable[[Nodes], Any] | None:

@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, get_args
+from typing import NamedTuple, get_args
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from planner.cluster.nodes import Ints
 from planner.planning.encoding import MICRO
 from planner.planning.plan import Objective
 
-Engine = Literal["auto", "cpsat", "milp"]
+Engine = packing.Engine
 
 
 class Progress(NamedTuple):

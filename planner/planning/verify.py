@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from planner.cluster import Cluster, InputError, Inputs, Node, Pod, Sizing, load
-from planner.cluster.daemons import daemon_pods
 from planner.cluster.quantity import parse_amount
 from planner.cluster.schema import validate
 from planner.cluster.selectors import Taint
@@ -91,14 +90,12 @@ def _guess_basis(plan: Plan, cluster: Cluster) -> Basis:
 
 def stage(plan: Plan, cluster: Cluster, basis: Basis) -> Cluster:
     """The cluster before the plan's first step, with the nodes that it buys and their DaemonSet pods."""
-    if basis.from_scratch and plan.basis:
-        cluster = cluster.unbound()
-    bought = [_node_of(node) for node in plan.nodes if node.name not in cluster.node_named]
-    if basis.job != "rightsize":
-        return cluster
-    listed = {node.name for node in plan.nodes}
-    kept = [node for node in cluster.nodes if node.name in listed or node.is_control_plane]
-    return cluster.with_(nodes=kept + bought, pods=[*cluster.pods, *daemon_pods(cluster.daemon_sets, bought)])
+    if basis.job == "rightsize":
+        from planner.planning.rightsizing.admissible import stage_fleet
+
+        bought = [_node_of(node) for node in plan.nodes if node.name not in cluster.node_named]
+        return stage_fleet(cluster, {node.name for node in plan.nodes}, bought)
+    return cluster.unbound() if basis.from_scratch and plan.basis else cluster
 
 
 def _node_of(node: PlanNode) -> Node:

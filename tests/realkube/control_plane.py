@@ -126,7 +126,8 @@ class ControlPlane:
             f"--service-account-signing-key-file={signing_key}", "--service-account-issuer=https://localhost",
             "--service-cluster-ip-range=10.96.0.0/16", "--allow-privileged=true",
             "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition,PodSecurity",
-            "--enable-priority-and-fairness=false", "--max-requests-inflight=0", "--max-mutating-requests-inflight=0",
+            "--enable-priority-and-fairness=false", "--max-requests-inflight=0",
+            "--max-mutating-requests-inflight=0",
         )  # fmt: skip
         until(
             lambda: self.call("GET", "readyz") == "ok" and self.call("GET", "api/v1/namespaces/default"),
@@ -204,13 +205,15 @@ class ControlPlane:
     def start_scheduler(self, config: Obj | None = None, *flags: str) -> None:
         self._metrics_port = _free_port()
         (self.dir / "scheduler.json").write_text(json.dumps({
-            "apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration", **(config or {}),
+            "apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration",
+            **(config or {}),
             "leaderElection": {"leaderElect": False},
             "clientConnection": {"kubeconfig": str(self.kubeconfig), "qps": 100000, "burst": 100000},
         }))  # fmt: skip
         self._spawn(
             "kube-scheduler", f"--config={self.dir}/scheduler.json", "--bind-address=127.0.0.1",
-            f"--secure-port={self._metrics_port}", "--authorization-always-allow-paths=/readyz,/metrics", *flags,
+            f"--secure-port={self._metrics_port}", "--authorization-always-allow-paths=/readyz,/metrics",
+            *flags,
         )  # fmt: skip
         until(lambda: self.call("GET", "readyz", port=self._metrics_port) == "ok", "scheduler", 300)
 

@@ -1,0 +1,60 @@
+"""The command that hands out the bundled examples."""
+
+import shutil
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import planner
+
+
+def bundled() -> dict[str, Path]:
+    """A wheel carries `instances` inside the package; a checkout has it beside."""
+    package = Path(planner.__file__).parent
+    folder = next(path for path in (package / "instances", package.parent / "instances") if path.is_dir())
+    return {path.stem: path for path in sorted(folder.iterdir())}
+
+
+def example(
+    name: Annotated[
+        str | None, Argument(help="Without it, the examples are listed.", show_default=False)
+    ] = None,
+    out: Annotated[Path, Option(metavar="DIR", help="Where to write it.")] = Path(),
+) -> None:
+    """Write a bundled example to start from."""
+    from planner.cluster.errors import suggest
+
+    examples = bundled()
+    if name is None:
+        width = max(map(len, examples)) + 2
+        print(*(f"{key:{width}}{_summary(path)}" for key, path in examples.items()), sep="\n")
+        return
+    if (source := examples.get(Path(name).stem)) is None:
+        raise planner.InputError(
+            f"no example {name!r}{suggest(name, examples)}; one of {', '.join(examples)}"
+        )
+    files = {out / file.relative_to(source.parent): file for file in _files(source)}
+    try:
+        for target, file in files.items():
+            if target.exists() and target.read_bytes() != file.read_bytes():
+                raise planner.InputError(f"{target} exists already and differs; move it, or use --out")
+        for target, file in files.items():
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, target)
+            print(target)
+    except OSError as error:
+        raise planner.InputError(f"{error.filename}: {error.strerror}") from None
+
+
+def _files(example: Path) -> list[Path]:
+    return sorted(path for path in example.rglob("*") if path.is_file()) if example.is_dir() else [example]
+
+
+def _summary(example: Path) -> str:
+    """The first sentence of its opening comment; of a folder, that of its study."""
+    file = min(_files(example), key=lambda path: path.stem != "study")
+    return file.read_text(encoding="utf-8").partition("\n")[0].lstrip("# ").partition(". ")[0].rstrip(".")
+
+
+COMMANDS = (example,)

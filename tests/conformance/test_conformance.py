@@ -1,0 +1,45 @@
+"""The replica beside kube-scheduler 1.34.3. `python -m benchmarks.conformance` runs many more seeds."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.conformance import scenes, trace
+
+TRACES = Path(__file__).parent / "traces"
+
+
+@pytest.mark.realkube
+@pytest.mark.parametrize("seed", [100, 101, 103])
+def test_decisions_equal_the_real_schedulers(seed):
+    objects, config = scenes.mixed(seed)
+    attempts = trace.record(objects, config)
+    assert sum(len(each["scores"]) > 1 for each in attempts) > 100
+    assert list(trace.differences(objects, config, attempts)) == []
+
+
+@pytest.mark.realkube
+def test_preemption_picks_the_real_victims():
+    objects, newcomers = scenes.crowded(100)
+    outcomes = trace.record_preemptions(objects, newcomers)
+    assert sum(bool(each["victims"]) for each in outcomes) > 3
+    assert list(trace.preemption_differences(objects, newcomers, outcomes)) == []
+
+
+@pytest.mark.parametrize("name", ["default", "configured"])
+def test_recorded_decisions(name):
+    recorded = json.loads((TRACES / f"{name}.json").read_text())
+    assert list(trace.differences(**recorded)) == []
+
+
+def test_recorded_preemptions():
+    recorded = json.loads((TRACES / "preemption.json").read_text())
+    assert list(trace.preemption_differences(**recorded)) == []
+
+
+def test_a_score_that_is_off_by_one_is_noticed():
+    recorded = json.loads((TRACES / "default.json").read_text())
+    scores = next(each["scores"] for each in recorded["attempts"] if each["scores"])
+    next(iter(scores.values()))["NodeResourcesFit"] += 1
+    assert len(list(trace.differences(**recorded))) == 1

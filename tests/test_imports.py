@@ -1,0 +1,43 @@
+"""Imports run one way."""
+
+import ast
+from pathlib import Path
+
+import planner
+
+PACKAGE = Path(planner.__file__).parent
+BELOW = {
+    "cluster": set(),
+    "packing": set(),
+    "scheduler": {"cluster"},
+    "fleet": {"cluster"},
+    "planning": {"cluster", "scheduler", "fleet", "packing"},
+    "report": {"cluster", "scheduler", "fleet", "planning"},
+    "batch": {"cluster", "scheduler", "fleet", "planning", "report"},
+    "cli": {"cluster", "scheduler", "fleet", "planning", "report", "batch"},
+}
+
+
+def imported(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.ImportFrom):
+            assert node.level == 0, f"{path}: relative import"
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+
+
+def test_each_layer_imports_only_those_below():
+    assert {path.parent.name for path in PACKAGE.glob("*/__init__.py")} == BELOW.keys()
+    against = [
+        f"{path.relative_to(PACKAGE)} imports {name}"
+        for layer, below in BELOW.items()
+        for path in (PACKAGE / layer).rglob("*.py")
+        for name in imported(path)
+        if name.startswith("planner.") and name.split(".")[1] in BELOW.keys() - below - {layer}
+    ]
+    assert against == []
+
+
+def test_every_exported_name_exists():
+    assert [name for name in planner.__all__ if not hasattr(planner, name)] == []
