@@ -25,5 +25,5 @@ scenarios:
 
 # Every combination: 4 x 2 scenarios.
 matrix:
-  replicas: [1x, 1.25x, 1.5x, 2x]
+  replicas: [1x, 1.5x, 2x, 2.5x]
   loseZone: [none, us-east-1a]

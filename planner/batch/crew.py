@@ -9,10 +9,12 @@ import pickle
 import signal
 import subprocess
 import sys
+import threading
+import time
 import weakref
 from contextlib import suppress
 from queue import Empty, SimpleQueue
-from typing import Any
+from typing import IO, Any, NamedTuple, cast
 
 from planner.batch.jobs import Failed, Outcome
 from planner.version import __version__
@@ -20,6 +22,11 @@ from planner.version import __version__
 _THREAD_POOLS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
 
 _Process = subprocess.Popen[bytes]
+
+
+class Task(NamedTuple):
+    scenario: bytes
+    most_seconds: float  # after which it counts as hung
 
 
 class Crew:
@@ -35,22 +42,25 @@ class Crew:
         """On another machine it starts workers of its own."""
         return Crew, (self._library, self._version)
 
-    def run(self, scenario: bytes) -> Outcome:
+    def run(self, task: Task) -> Outcome:
         if self._version != __version__:
             return Failed(f"its worker has packplan {__version__}; install {self._version} there")
         try:
-            worker, messages = self._idle.get_nowait(), [scenario]
+            worker, messages = self._idle.get_nowait(), [task.scenario]
         except Empty:
-            worker, messages = self._start(), [self._library, scenario]
-        assert worker.stdin and worker.stdout  # noqa: PT018
+            worker, messages = self._start(), [self._library, task.scenario]
+        started, watchdog = time.monotonic(), threading.Timer(task.most_seconds, worker.kill)
+        watchdog.daemon = True
+        watchdog.start()
         try:
-            for message in messages:
-                pickle.dump(message, worker.stdin)
-            worker.stdin.flush()
-            outcome: Outcome = pickle.load(worker.stdout)
+            outcome = _ask(worker, messages)
         except (OSError, ValueError, EOFError, pickle.UnpicklingError):
             _end([worker])
+            if time.monotonic() - started >= task.most_seconds:
+                return Failed(f"stopped after {task.most_seconds:,.0f} s, far past its time limit")
             return Failed(f"its worker died: {_cause(worker.returncode)}")
+        finally:
+            watchdog.cancel()
         self._idle.put(worker)
         return outcome
 
@@ -65,6 +75,14 @@ class Crew:
         )
         self._all.append(worker)
         return worker
+
+
+def _ask(worker: _Process, messages: list[bytes]) -> Outcome:
+    requests, replies = cast(IO[bytes], worker.stdin), cast(IO[bytes], worker.stdout)
+    for message in messages:
+        pickle.dump(message, requests)
+    requests.flush()
+    return cast(Outcome, pickle.load(replies))
 
 
 def _end(workers: list[_Process]) -> None:

@@ -1,6 +1,7 @@
 """Where scenarios run: on this machine's cores, or on a Dask cluster. Both yield outcomes as they end."""
 
 import pickle
+import threading
 import time
 import warnings
 from collections.abc import Generator, Sequence
@@ -8,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from planner.batch.crew import Crew
+from planner.batch.crew import Crew, Task
 from planner.batch.jobs import Failed, Outcome
 from planner.batch.scenarios import Scenario
 from planner.cluster import InputError
@@ -18,12 +19,19 @@ Outcomes = Generator[tuple[Scenario, Outcome], None, None]
 _CONNECT_SECONDS = 10
 # Long enough for an adaptive cluster to start a machine.
 _WAIT_FOR_WORKER_SECONDS = 300
+# On top of a multiple of the time limit: for loading a large cluster, and compiling on a first run.
+_GRACE_SECONDS = 600
+
+
+def _task(scenario: Scenario) -> Task:
+    _, time_limit = scenario.options.get("time_limit", ("", 0))
+    return Task(pickle.dumps(scenario), min(3 * time_limit + _GRACE_SECONDS, threading.TIMEOUT_MAX))
 
 
 def run_locally(crew: Crew, scenarios: Sequence[Scenario], jobs: int) -> Outcomes:
     threads = ThreadPoolExecutor(jobs)
     try:
-        running = {threads.submit(crew.run, pickle.dumps(each)): each for each in scenarios}
+        running = {threads.submit(crew.run, _task(each)): each for each in scenarios}
         for future in as_completed(running):
             yield running.pop(future), future.result()
     finally:
@@ -42,14 +50,14 @@ def run_on_dask(crew: Crew, scenarios: Sequence[Scenario], address: str) -> Outc
             # Dask advises scattering large inputs, but what is scattered is lost with its worker.
             warnings.filterwarnings("ignore", "Sending large graph")
             shared = client.submit(pickle.loads, pickle.dumps(crew), pure=False)
-        futures = client.map(_run, [pickle.dumps(each) for each in scenarios], crew=shared, pure=False)
+        futures = client.map(_run, [_task(each) for each in scenarios], crew=shared, pure=False)
         running = dict(zip(futures, scenarios, strict=True))
         del futures  # so that each result is freed once it is stored
         yield from _collect(client, running)
 
 
-def _run(scenario: bytes, crew: Crew) -> Outcome:
-    return crew.run(scenario)
+def _run(task: Task, crew: Crew) -> Outcome:
+    return crew.run(task)
 
 
 def _collect(client: Any, running: dict[Any, Scenario]) -> Outcomes:

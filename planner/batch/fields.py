@@ -53,5 +53,12 @@ def _factor_or_count(value: object) -> Amount:
     return _factor(value)
 
 
+def path_or_content(value: object) -> object:
+    if not isinstance(value, str | dict):
+        raise ValueError("should be a path, or what the file would hold")
+    return value
+
+
+PathOrContent = Annotated[Any, PlainValidator(path_or_content, json_schema_input_type=str | dict[str, Any])]
 Factor = Annotated[Amount, PlainValidator(_factor, json_schema_input_type=str)]
 FactorOrCount = Annotated[Amount, PlainValidator(_factor_or_count, json_schema_input_type=str | int)]

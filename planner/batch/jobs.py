@@ -44,10 +44,7 @@ def run(stage: Stage, scenario: Scenario) -> Outcome:
             options["workers"] = 1  # the other cores have scenarios of their own
         cluster = stage.cluster(scenario)
         result: Result = job(cluster, **options)
-        if scenario.job == "inspect":
-            plan, more = _as_it_is(cluster, options), {}
-        else:
-            plan, more = _main_plan(result)
+        plan, more = _main_plan(_as_it_is(cluster, options) if scenario.job == "inspect" else result)
         figures = _figures(plan, seconds=round(time.monotonic() - started, 3), **more)
         gist = Gist(figures=figures, notes=result.notes[:_MOST_NOTES], not_counted=result.not_counted)
         return Finished(gist, (result.model_dump_json(indent=1) + "\n").encode())
@@ -65,6 +62,8 @@ def _as_it_is(cluster: planner.Cluster, options: dict[str, Any]) -> Plan:
 
 
 def _main_plan(result: Any) -> tuple[Plan, dict[str, Any]]:
+    if getattr(result, "packing", None) == "scheduler":
+        return result, {"trial_passed": bool(result.trial and result.trial.passed)}
     if isinstance(result, Plan):
         return result, {}
     greedy = result.plans.get("configured", result.plans["default"]).summary

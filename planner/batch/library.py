@@ -82,19 +82,27 @@ def _fleet(path: Path) -> Entry:
     plan = read_plan(path)
     if not plan.nodes:
         raise InputError(f"{path}: the plan lists no nodes")
-    return Entry(plan, digest(plan.model_dump(include={"nodes", "basis"})))
+    return Entry(plan, digest(plan.model_dump(include={"nodes", "basis", "workloads"})))
 
 
 def _catalog(path: Path) -> Entry:
-    return Entry(load_catalog(path.absolute()), digest(read_bytes(path)))
+    return _loaded(load_catalog, path)
 
 
 def _scheduler_config(source: Any) -> Entry:
     from planner.scheduler import load_config
 
-    if isinstance(source, list):
-        raise InputError("should be a path or one configuration, not a list")
-    return Entry(load_config(source), digest(read_bytes(source) if isinstance(source, Path) else source))
+    return _loaded(load_config, source)
+
+
+def _kubelet_config(source: Any) -> Entry:
+    from planner.fleet.kubelet import load_kubelet
+
+    return _loaded(load_kubelet, source)
+
+
+def _loaded(load: Callable[[Any], object], source: Any) -> Entry:
+    return Entry(load(source), digest(read_bytes(source) if isinstance(source, Path) else source))
 
 
 def _pools(source: Any) -> Entry:
@@ -111,5 +119,7 @@ _READERS: dict[str, Callable[[Any], Entry]] = {
     "fleet": _fleet,
     "catalog": _catalog,
     "scheduler_config": _scheduler_config,
+    "kubelet_config": _kubelet_config,
     "pools": _pools,
+    "fits": _manifests,
 }

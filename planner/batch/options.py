@@ -2,10 +2,11 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, PlainValidator
+from pydantic import BeforeValidator, Field, PlainValidator
 
-from planner.batch.fields import Strict, one_or_more
+from planner.batch.fields import PathOrContent, Strict, path_or_content
 from planner.cluster.schema import Count, Text
+from planner.fleet.formulas import Formula
 from planner.planning.plan import Objective
 
 Job = Literal["inspect", "schedule", "optimize", "compare", "rightsize", "consolidate"]
@@ -13,22 +14,32 @@ Job = Literal["inspect", "schedule", "optimize", "compare", "rightsize", "consol
 _REPLAY = {"scheduler_config", "catalog", "seed"}
 _SEARCH = {*_REPLAY, "time_limit"}
 _SOLVE = {*_SEARCH, "objective", "engine", "solver"}
-_BUY = {"pools", "packing", "survive", "max_types", "types", "zones", "allow", "headroom", "max_vcpu"}
+_OFFER = {
+    "pools",
+    "max_types",
+    "types",
+    "zones",
+    "allow",
+    "max_vcpu",
+    "formula",
+    "kubelet_config",
+    "max_pods",
+}
+_MARGIN = {"packing", "survive", "headroom", "autoscale", "stand_in", "system_pods"}
 # Stated here so that checking a study imports no job. A test holds this to their signatures.
 OPTIONS_OF: dict[Job, set[str]] = {
-    "inspect": {"scheduler_config", "catalog"},
+    "inspect": {"scheduler_config", "catalog", "fits"},
     "schedule": {*_REPLAY, "from_scratch"},
     "optimize": {*_SOLVE, "from_scratch", "evict"},
     "compare": _SOLVE,
-    "rightsize": {*_SEARCH, *_BUY, "autoscale"},
-    "consolidate": {*_SEARCH, "objective", "survive", "max_moves", "evict"},
+    "rightsize": {*_SEARCH, *_OFFER, *_MARGIN},
+    "consolidate": {*_SEARCH, "objective", "survive", "max_moves", "evict", "stand_in"},
 }
 
 
-def _path_or_content(value: object) -> object:
-    if not isinstance(value, str | dict | list):
-        raise ValueError("should be a path, or what the file would hold")
-    return value
+def _words(value: object) -> object:
+    """Also with commas between, as on the command line."""
+    return value.replace(",", " ").split() if isinstance(value, str) else value
 
 
 def _most_types(value: object) -> object:
@@ -37,17 +48,22 @@ def _most_types(value: object) -> object:
     return value if value == "any" else int(str(value))
 
 
-_File = Annotated[
-    Any, PlainValidator(_path_or_content, json_schema_input_type=str | dict[str, Any] | list[dict[str, Any]])
+_Pools = Annotated[
+    Any,
+    PlainValidator(
+        lambda value: value if isinstance(value, list) else path_or_content(value),
+        json_schema_input_type=str | list[dict[str, Any]],
+    ),
 ]
 _MostTypes = Annotated[Any, PlainValidator(_most_types, json_schema_input_type=int | Literal["any"])]
-_Words = Annotated[tuple[Text, ...], one_or_more(str)]
+_Percent = Annotated[float, Field(ge=0, lt=100), BeforeValidator(lambda value: str(value).removesuffix("%"))]
+_Words = Annotated[tuple[Text, ...], BeforeValidator(_words, json_schema_input_type=list[str] | str)]
 
 
 class Options(Strict):
     """The options of the job's command, in camelCase. What is left out has the command's default."""
 
-    scheduler_config: _File = None
+    scheduler_config: PathOrContent = None
     """A path, or the configuration itself."""
     catalog: str | None = None
     """aws, gcp, azure, or a path."""
@@ -60,7 +76,7 @@ class Options(Strict):
     from_scratch: bool | None = None
     evict: _Words | None = None
     max_moves: Count | None = None
-    pools: _File = None
+    pools: _Pools = None
     """A path, or the list of pools itself."""
     packing: Literal["scheduler", "optimal"] | None = None
     survive: Literal["none", "node", "zone"] | None = None
@@ -68,6 +84,15 @@ class Options(Strict):
     types: _Words | None = None
     zones: _Words | None = None
     allow: _Words | None = None
-    headroom: float | None = Field(None, ge=0, allow_inf_nan=False)
+    headroom: _Percent | None = None
+    """A percentage of each node's CPU and memory."""
     max_vcpu: float | None = Field(None, gt=0, allow_inf_nan=False)
     autoscale: Literal["min", "max"] | None = None
+    stand_in: bool | None = None
+    system_pods: bool | None = None
+    formula: Formula | None = None
+    kubelet_config: PathOrContent = None
+    """A path, or the configuration itself."""
+    max_pods: Count | None = None
+    fits: str | None = None
+    """A path."""

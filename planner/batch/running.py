@@ -100,6 +100,8 @@ def _missed(expect: Expectations, figures: Figures) -> Iterator[str]:
     if figures.pods_pending > expect.max_pending:
         limit = f", over the limit of {expect.max_pending:,.0f}" if expect.max_pending else ""
         yield f"{count(figures.pods_pending, 'pod')} Pending{limit}"
+    if figures.trial_passed is False and figures.nodes and not expect.max_pending:
+        yield "the scheduler may leave pods Pending on this fleet; try a longer timeLimit"
     if expect.max_nodes is not None and figures.nodes > expect.max_nodes:
         yield f"{count(figures.nodes, 'node')}, over the limit of {expect.max_nodes:,}"
     budgets = ((expect.max_cost_hourly, 1, "an hour"), (expect.max_cost_monthly, HOURS_PER_MONTH, "a month"))

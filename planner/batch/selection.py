@@ -31,10 +31,7 @@ class _Selector(Strict):
 
     def _pick(self, objects: Sequence[T], traits: Callable[[T], Traits], noun: str) -> list[T]:
         wanted = self.wanted()
-        if not wanted:
-            found = list(objects)
-        else:
-            found = [each for each in objects if _has_all(traits(each), wanted)]
+        found = [each for each in objects if not wanted or _has_all(traits(each), wanted)]
         if not found:
             raise InputError(f"matches no {noun}: {_why_none(wanted, [traits(each) for each in objects])}")
         return found

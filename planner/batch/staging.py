@@ -107,10 +107,11 @@ class Stage:
 
     def _stock(self, scenario: Scenario) -> _Stock:
         key = self._stock_key(scenario)
-        stock = self._stocks[key] = self._stocks.pop(key, None) or _Stock(self._with_additions(scenario))
-        if len(self._stocks) > _MOST_STOCKS:
-            del self._stocks[next(iter(self._stocks))]
-        return stock
+        if key not in self._stocks:
+            if len(self._stocks) == _MOST_STOCKS:
+                self._stocks.popitem()
+            self._stocks[key] = _Stock(self._with_additions(scenario))
+        return self._stocks[key]
 
     def _with_additions(self, scenario: Scenario) -> Cluster:
         inputs, fleets, added = self._files(scenario)

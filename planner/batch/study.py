@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, PlainValidator, field_validator, model_validator
 
-from planner.batch.fields import Factor, FactorOrCount, Strict, one_or_more
+from planner.batch.fields import Factor, FactorOrCount, PathOrContent, Strict, one_or_more
 from planner.batch.options import Job, Options
 from planner.batch.selection import Nodes, NodeSelector, Workloads, WorkloadSelector, by_name
 from planner.cluster import InputError, limits
@@ -28,13 +28,6 @@ def _most_pending(value: object) -> float:
     return int(str(value))
 
 
-def _path_or_object(value: object) -> object:
-    if not isinstance(value, str | dict):
-        raise ValueError("should be a path or a Kubernetes object")
-    return value
-
-
-_Input = Annotated[Any, PlainValidator(_path_or_object, json_schema_input_type=str | dict[str, Any])]
 _Pending = Annotated[float, PlainValidator(_most_pending, json_schema_input_type=int | Literal["any"])]
 
 
@@ -99,14 +92,14 @@ class Change(Strict):
         **{field.alias or name: "under expect" for name, field in Expectations.model_fields.items()},
         **dict.fromkeys(("select", "replicas", "requests", "cpu", "memory"), "under scale"),
     }
-    inputs: Annotated[tuple[_Input, ...], one_or_more(_Input)] = ()
+    inputs: Annotated[tuple[PathOrContent, ...], one_or_more(PathOrContent)] = ()
     """Files, folders or objects. A scenario's replace the study's."""
     job: Job | None = None
     options: Options = Field(default_factory=lambda: Options())
     expect: Expectations = Field(default_factory=lambda: Expectations())
     fleet: str | None = None
     """A saved plan, whose nodes replace those of the input."""
-    add: Annotated[tuple[_Input, ...], one_or_more(_Input)] = ()
+    add: Annotated[tuple[PathOrContent, ...], one_or_more(PathOrContent)] = ()
     """Further workloads or nodes: files, folders or objects."""
     add_nodes: Annotated[tuple[NewNodes, ...], one_or_more(NewNodes)] = ()
     remove: Annotated[tuple[Workloads, ...], one_or_more(Workloads)] = ()

@@ -32,6 +32,7 @@ class Figures(Model):
     memory_share: float | None = None
     scheduler_nodes: int | None = None  # what the scheduler makes of it, where the job is `compare`
     scheduler_cost_hourly: float | None = None
+    trial_passed: bool | None = None  # whether the scheduler filled the fleet that `rightsize` chose
     types: dict[str, int] = Field(default_factory=dict)  # instance type -> nodes
     pending: list[PendingPods] = Field(default_factory=list)  # the commonest reasons
     seconds: float

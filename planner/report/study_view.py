@@ -16,7 +16,9 @@ _STATUS = {"optimal": "proven optimal", "feasible": "best found", "replayed": "r
 
 
 def rows(result: StudyResult) -> list[dict[str, Any]]:
-    blank = {field.alias: None for name, field in Figures.model_fields.items() if name not in _NESTED}
+    blank: dict[Any, Any] = {
+        field.alias: None for name, field in Figures.model_fields.items() if name not in _NESTED
+    }
     found = []
     for scenario in result.scenarios:
         figures = scenario.figures.model_dump(exclude=_NESTED) if scenario.figures else blank

@@ -1,5 +1,6 @@
 """Sections and tiles that the pages of several results have."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from planner.cluster.quantity import CPU, MEMORY
@@ -48,12 +49,17 @@ def packing_section(*layouts: Layout) -> Section:
     return Section("The packing", [packing_of(layouts)] if any(each.nodes for each in layouts) else [])
 
 
+def brief(reason: str) -> str:
+    """The scheduler's message, without its account of the remedies that it tried."""
+    return re.split(r"(?<=\.) (?:no new claims to deallocate|preemption: )", reason)[0]
+
+
 def pending_section(plans: Mapping[str, Plan]) -> Section:
     """A table for each plan that leaves any, under its title."""
     tables = []
     for title, plan in plans.items():
         if groups := unplaced_groups(plan):
-            rows = [[Cell(f"{len(pods):,}"), Cell(listing(pods)), Cell(why)] for pods, why in groups]
+            rows = [[Cell(f"{len(pods):,}"), Cell(listing(pods)), Cell(brief(why))] for pods, why in groups]
             more = len(rows) - _MOST_REASONS
             caption = f"and {count(more, 'more reason')}; -o json lists all" if more > 0 else ""
             columns = [("Pods", True), ("Such as", False), ("Why", False)]

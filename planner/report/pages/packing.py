@@ -12,7 +12,7 @@ from planner.report.words import amount, count, listing, main_resources, resourc
 _MOST_ROWS = 16  # past this, a row stands for all nodes of one size
 _MOST_SIZES = 8
 _MOST_PODS_DRAWN = 40
-_SKYLINE_FROM, _SKYLINE_COLUMNS = 25, 120
+_SKYLINE_FROM, _SKYLINE_COLUMNS = 25, 80
 _MOST_RESOURCES = 3
 
 
@@ -79,10 +79,12 @@ def packing_of(layouts: Sequence[Layout]) -> Packing:
     averaged = max(map(len, twins)) > _MOST_ROWS
     sizes = [size for size, _ in Counter(map(_size, nodes)).most_common()]
     sizes = sizes if len(sizes) <= _MOST_SIZES else sizes[: _MOST_SIZES - 1]
-    panels = []
+    step, panels = -(-most // _SKYLINE_COLUMNS), []
     for layout, groups in zip(layouts, twins, strict=True):
         painter = _Painter(layout, palette, resources)
-        skylines = [painter.skyline(resource) for resource in resources] if most >= _SKYLINE_FROM else []
+        skylines = (
+            [painter.skyline(resource, step) for resource in resources] if most >= _SKYLINE_FROM else []
+        )
         rows = painter.rows_by_size(sizes) if averaged else map(painter.row_of_twins, groups)
         panels.append(Panel(layout, skylines, list(rows)))
     return Packing(palette, [resource_title(each) for each in resources], panels, most, averaged)
@@ -150,10 +152,10 @@ class _Painter:
             names = listing([node.name for node in nodes], 5)
             yield Row(len(nodes), kind or offer, offer if kind else "", names, fills)
 
-    def skyline(self, resource: str) -> Skyline:
+    def skyline(self, resource: str, step: int) -> Skyline:
+        """A column is the average of `step` nodes."""
         nodes = [node for node in self._layout.nodes if node.allocatable.get(resource)]
         nodes.sort(key=lambda node: -node.requested.get(resource, 0) / node.allocatable[resource])
-        step = -(-len(nodes) // _SKYLINE_COLUMNS) or 1
         columns = [
             Column(start, len(some := nodes[start : start + step]), self._fill(some, resource) or [])
             for start in range(0, len(nodes), step)

@@ -30,7 +30,7 @@ def palette_of(workloads: Mapping[str, Workload], load: Mapping[str, float]) -> 
         "namespace": lambda key: key.partition("/")[0],
         "kind of pod": lambda key: _kind_of_pod(workloads[key].requests),
     }
-    for basis, group in groupings.items():  # noqa: B007
+    for basis, group in groupings.items():
         weights: Counter[str] = Counter()
         for key in own:
             weights[group(key)] += load.get(key, 0)  # type: ignore[assignment]

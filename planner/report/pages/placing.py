@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator
 
-from planner.planning.compare import Comparison
+from planner.planning.compare import Comparison, PlanName
 from planner.planning.plan import Plan, Summary
 from planner.report import plan_view
 from planner.report.comparison_view import gain, plan_title
 from planner.report.pages import common
+from planner.report.pages.packing import Layout
 from planner.report.pages.parts import Bar, Bars, Page, Section, Tile, Tone
 from planner.report.words import count, monthly, percent
+
+_CAVEAT = "This packing has to be enforced, and keeps no room for the loss of a node."
 
 
 def plan_page(plan: Plan) -> Page:
@@ -27,28 +30,33 @@ def plan_page(plan: Plan) -> Page:
 
 
 def comparison_page(comparison: Comparison) -> Page:
-    plans = {plan_title(name, plan.summary): plan for name, plan in comparison.plans.items()}
-    titles = dict(zip(comparison.plans, plans, strict=True))
-    rival = titles["current" if "current" in titles else "default"]
-    greedy = titles["configured" if "configured" in titles else "default"]
-    shown = rival if "current" in titles else greedy
-    best = comparison.plans["optimal"]
-    freed = plans[shown].summary.nodes_used - best.summary.nodes_used
-    answer = [gain(comparison), plan_view.certainty(best.summary)]
+    plans, best = comparison.plans, comparison.plans["optimal"]
+    titled = {plan_title(name, plan.summary): plan for name, plan in plans.items()}
+    base, rival = (plans["current"], "today") if "current" in plans else (plans["default"], "the scheduler")
+    answer = [gain(comparison), f"{plan_view.certainty(best.summary)} {_CAVEAT}"]
+    sections = [
+        common.packing_section(*_layouts(comparison, base)),
+        _standing(titled, best.summary),
+        common.pending_section(titled),
+        common.details(comparison, [gain(comparison), plan_view.certainty(best.summary)]),
+    ]
     return Page(
-        "Scheduler against optimum",
-        answer,
-        list(_tiles(best.summary, plans[rival].summary, "today" if "current" in titles else "the scheduler")),
-        [
-            common.packing_section(
-                common.layout_of(shown, plans[shown]),
-                common.layout_of(titles["optimal"], best, count(freed, "fewer node") if freed > 0 else ""),
-            ),
-            _standing(plans, best.summary),
-            common.pending_section(plans),
-            common.details(comparison, answer),
-        ],
+        "Scheduler against optimum", answer, list(_tiles(best.summary, base.summary, rival)), sections
     )
+
+
+def _layouts(comparison: Comparison, base: Plan) -> list[Layout]:
+    """In pairs: the best plan beside what it is measured against, then the others if they add anything."""
+    plans = comparison.plans
+    names: list[PlanName] = ["current" if "current" in plans else "default", "optimal"]
+    if len(plans) > 3:
+        names += [name for name in plans if name not in names]
+    freed = base.summary.nodes_used - plans["optimal"].summary.nodes_used
+    footers = {"optimal": count(freed, "fewer node")} if freed > 0 else {}
+    return [
+        common.layout_of(plan_title(name, plans[name].summary), plans[name], footers.get(name, ""))
+        for name in names
+    ]
 
 
 def _tiles(best: Summary, base: Summary, rival: str) -> Iterator[Tile]:

@@ -14,8 +14,8 @@ _PAGES = {
     "Plan": ("placing", "plan_page"),
     "Comparison": ("placing", "comparison_page"),
     "Rightsizing": ("rightsizing", "rightsizing_page"),
-    "Consolidation": ("running", "consolidation_page"),
-    "Inspection": ("running", "inspection_page"),
+    "Consolidation": ("consolidation", "consolidation_page"),
+    "Inspection": ("inspection", "inspection_page"),
     "StudyResult": ("study", "study_page"),
     "Result": ("common", "plain_page"),
 }

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from planner.planning.study_result import Figures, ScenarioResult, StudyResult
 from planner.report import study_view
+from planner.report.pages.common import brief
 from planner.report.pages.lines import Lines, Series, Spot, lines_of
 from planner.report.pages.parts import Bar, Bars, Cell, Page, Section, Table, Tile
 from planner.report.pages.tables import parts_of
@@ -79,7 +80,7 @@ def _warning(scenario: ScenarioResult) -> str:
         return "failed"
     if scenario.figures.pods_pending:
         return f"{scenario.figures.pods_pending:,} Pending"
-    return "over the limit" if scenario.missed else ""
+    return "missed" if scenario.missed else ""
 
 
 def _size(scenario: ScenarioResult, priced: bool) -> float:
@@ -158,7 +159,7 @@ def _grid(rows: _Rows, across: str, columns: Sequence[str], down: Sequence[str],
 def _problems(result: StudyResult) -> Iterator[object]:
     yield from parts_of(study_view.problem_table(result, _MOST_ROWS))
     rows = [
-        [Cell(text) for text in (name, f"{each.count:,}", listing(each.examples), each.reason)]
+        [Cell(text) for text in (name, f"{each.count:,}", listing(each.examples), brief(each.reason))]
         for scenario in result.scenarios
         for number, each in enumerate(scenario.figures.pending if scenario.figures else ())
         for name in ["" if number else scenario.name]

@@ -21,9 +21,14 @@ def parts_of(blocks: Iterable[RenderableType]) -> list[Table | Paragraph]:
 
 
 def _table(table: rich_table.Table) -> Table:
-    columns = [(str(column.header), column.justify == "right") for column in table.columns]
+    columns = [(_unbroken(str(column.header)), column.justify == "right") for column in table.columns]
     rows = zip(*(map(_cell, column.cells) for column in table.columns), strict=True)
     return Table(str(table.title or ""), columns, list(rows), str(table.caption or ""))
+
+
+def _unbroken(title: str) -> str:
+    """A page has the width that a terminal lacks."""
+    return title.replace("-\n", "").replace("\n", " ")
 
 
 def _cell(cell: RenderableType) -> Cell:

@@ -1,0 +1,52 @@
+"""The page of `rightsize`."""
+
+from collections.abc import Iterator
+
+from planner.planning.rightsizing.model import Alternative, Approach, Rightsizing
+from planner.report.pages import common
+from planner.report.pages.parts import Bar, Bars, Page, Section, Tile
+from planner.report.rightsize_view import TITLES, headline, in_currency
+from planner.report.words import count, monthly
+
+
+def rightsizing_page(result: Rightsizing) -> Page:
+    answer = headline(result).splitlines()
+    sections = [
+        Section("Cost a month", list(_standing(result))),
+        common.packing_section(common.layout_of("Recommended", result, currency=result.currency)),
+        common.pending_section({"": result}),
+        common.details(result, answer),
+    ]
+    return Page("Node pools to buy", answer, list(_tiles(result)), sections)
+
+
+def _tiles(result: Rightsizing) -> Iterator[Tile]:
+    def month(hourly: float | None) -> str:
+        return in_currency(result, monthly(hourly))
+
+    summary, today = result.summary, result.cost("today")
+    if result.saving_hourly is not None:
+        yield common.saving_tile(result.saving_hourly, today, "today", result.currency)
+    yield Tile("Cost a month", month(result.cost("recommended")), f"against {month(today)}" if today else "")
+    yield Tile("Nodes", f"{summary.nodes_used:,}", f"against {summary.nodes_today:,}" if today else "")
+    if (result.margin_hourly or 0) > 0:
+        yield Tile("Of which safety margin", month(result.margin_hourly), "a month above the tightest fleet")
+    if result.unplaced:
+        yield common.pending_tile(len(result.unplaced))
+
+
+def _standing(result: Rightsizing) -> Iterator[Bars]:
+    def bar(approach: Approach, fleet: Alternative) -> Bar:
+        return Bar(
+            TITLES[approach],
+            fleet.cost_hourly or 0,
+            in_currency(result, monthly(fleet.cost_hourly)),
+            "good" if approach == "recommended" else "muted",
+            "no fleet costs less" if fleet.nodes is None else count(fleet.nodes, "node"),
+            f"{fleet.unplaced:,} left out" if fleet.unplaced else "",
+        )
+
+    bars = {approach: bar(approach, fleet) for approach, fleet in result.alternatives.items()}
+    bound = bars.pop("bound", None)
+    if bars:
+        yield Bars(list(bars.values()), bound)
