@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from math import inf
 
 import numpy as np
 
@@ -51,6 +52,8 @@ class Chooser:
         self._packing, self._survive, self._max_types = packing, survive, max_types
         self._has_margin = packing == "scheduler" or survive != "none"
         self._end = search.started + search.time_limit - _SECONDS_PER_POD * len(market.pods)
+        # Beside replays the other fleets are only yardsticks, for which a small input need not wait.
+        self._scale = min(search.time_limit, 5 + len(market.pods) / 16 if self._has_margin else inf)
         self._purchase = Purchase(market, market.kinds)
         self._choice = Choice(Layout((), ()))
         self._pods: Sequence[Pod] = market.pods
@@ -61,7 +64,6 @@ class Chooser:
             self._solve()
             if self._pods and not choice.interrupted:
                 self._tighten()
-                choice.karpenter = provision(self._market, self._pods, self._after(_BASELINE))
                 if self._has_margin and not choice.interrupted:
                     self._add_margin()
         except KeyboardInterrupt:
@@ -78,13 +80,12 @@ class Chooser:
 
     def _after(self, share: float) -> float:
         """A deadline; a limit of a second or two still leaves each step a moment."""
-        return time.monotonic() + max(share * self._search.time_limit, 0.3)
+        return time.monotonic() + max(share * self._scale, 0.3)
 
     def _solver_seconds(self, share: float) -> float:
-        """Beside replays the optimum is only a yardstick, and small inputs need not wait for its proof."""
         if not self._has_margin:
             return share * (self._end - time.monotonic() - 2 * _BASELINE * self._search.time_limit)
-        return share * min(_SOLVER_BESIDE_REPLAYS * self._search.time_limit, 1 + len(self._pods) / 80)
+        return share * _SOLVER_BESIDE_REPLAYS * self._scale
 
     def _solve(self) -> None:
         choice, market = self._choice, self._market
@@ -113,6 +114,9 @@ class Chooser:
             replayed = self._enforced(self._max_types, _BASELINE)
         self._offer(single)
         self._offer(replayed)
+        choice.karpenter = provision(market, self._pods, self._after(_BASELINE))
+        if choice.karpenter and market.cost(choice.karpenter.fleet) < market.cost(choice.tightest.fleet):
+            self._offer_provisioned(choice.karpenter)
         if not self._is_allowed(free):
             subsets = self._type_subsets(free.fleet, choice.tightest.fleet)
             for number, types in enumerate(subsets):
@@ -121,6 +125,10 @@ class Chooser:
                     restricted = Purchase(market, kinds_of_types(market, types))
                     layout, solution = restricted.solve(self._search, self._solver_seconds(share))
                     self._offer_solved(layout, solution)
+
+    def _offer_provisioned(self, provisioned: Provisioned) -> None:
+        if len(provisioned.nodes) == len(self._pods) and self._purchase.keeps_quotas(provisioned.fleet):
+            self._offer(self._market.in_order(*provisioned))
 
     def _offer_solved(self, layout: Layout, solution: Solution) -> None:
         self._choice.interrupted = solution.interrupted
@@ -181,20 +189,20 @@ class Chooser:
         return Hunt(sketch, examiner, purchase.takers, deadline, self._report)
 
     def _run(self, hunt: Hunt, with_today: bool) -> Layout | None:
-        best = hunt.run(self._choice.tightest.fleet, self._choice.bound, self._today if with_today else None)
-        return best.layout if best else None
+        hunt.run(self._choice.tightest.fleet, self._choice.bound, self._today if with_today else None)
+        return hunt.best and hunt.best.layout
 
     def _add_margin(self) -> None:
         choice = self._choice
         examiner = self._examiner(self._survive, enforced=self._packing == "optimal")
         limit = self._max_types if self._is_allowed(choice.tightest) else None
-        hunt = self._hunt(examiner, limit, max(self._end, self._after(0.2)))
+        hunt = self._hunt(examiner, limit, max(self._end, time.monotonic() + 0.2 * self._search.time_limit))
         with examiner.on_cores(self._search.workers):
             try:
                 self._run(hunt, with_today=True)
             finally:
                 if hunt.best:
-                    choice.recommended, choice.trial = hunt.best
+                    choice.recommended, choice.trial, _ = hunt.best
             if hunt.best is None:
                 self._settle_for(hunt.boldest, examiner)
 

@@ -39,7 +39,9 @@ def alternatives(market: Market, choice: Choice) -> dict[Approach, Alternative]:
     if choice.single_type is not None:
         found["singleType"] = of_fleet(choice.single_type)
     if choice.karpenter is not None:
-        found["karpenter"] = of_fleet(*choice.karpenter)
+        found["karpenter"] = of_fleet(
+            choice.karpenter.fleet, len(choice.layout.steps) - len(choice.karpenter.nodes)
+        )
     found["recommended"] = of_fleet(choice.layout.fleet)
     found["optimum"] = of_fleet(choice.tightest.fleet)
     # A replay may put pods on nodes that were not to be bought for them, of which the bound knows nothing.

@@ -1,18 +1,20 @@
 """The search for the cheapest fleet that passes: a sketch proposes, and an examiner decides."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import islice
 
 from planner.cluster import Pod
 from planner.planning.rightsizing.examiner import Examiner, OutOfTime, Passed
 from planner.planning.rightsizing.market import Fleet
+from planner.planning.rightsizing.proposals import likeliest, styles
 from planner.planning.rightsizing.sketch import Mix, Sketch
 
 # Budgets to try, as multiples of the least, until some fleet passes. A failure costs few replays.
-_MARKUPS = (1, 1.03, 1.06, 1.1, 1.15, 1.22, 1.3, 1.4, 1.55, 1.75, 2, 2.4, 3, 4, 6, 9, 14, 25, 50, 200)
-_LEAST_SAVING = 0.002
-_MOST_TRIES = 24
+_MARKUPS = (1, 1.04, 1.08, 1.13, 1.2, 1.3, 1.4, 1.55, 1.75, 2, 2.4, 3, 4, 6, 9, 14, 25, 50, 200)
+_LEAST_SAVING = 0.008
+_MOST_TRIES, _ATTEMPTS = 24, 3
 
 
 class Hunt:
@@ -22,45 +24,60 @@ class Hunt:
         examiner: Examiner,
         takers: Callable[[Pod], Sequence[bool]],
         deadline: float,
-        on_better: Callable[[float], None] = lambda cost: None,
+        on_better: Callable[[float], None],
     ) -> None:
         """`takers` tells for each offer whether an empty node of it would take a pod."""
         self._sketch, self._examiner, self._takers = sketch, examiner, takers
         self._deadline, self._on_better = deadline, on_better
         self._tries = min(_MOST_TRIES, 2 + examiner.replays // 15)
         self._failed: list[dict[int, int]] = []
-        self._seeds: list[Mix] = []
-        self.best: Passed | None = None
+        self._passed: list[Passed] = []  # each is cheaper than the one before
+        self._failed_at: dict[int, list[float]] = {}  # style -> budgets
+        self._best_style: int | None = None
         self.boldest: Fleet | None = None  # the last that was tried while none had passed
+
+    @property
+    def best(self) -> Passed | None:
+        return self._passed[-1] if self._passed else None
 
     @property
     def cost(self) -> float:
         return self._sketch.market.cost(self.best.layout.fleet) if self.best else float("inf")
 
-    def run(self, tightest: Fleet, least: float, today: Fleet | None = None) -> Passed | None:
+    def run(self, tightest: Fleet, least: float, today: Fleet | None = None) -> None:
         """Starts from the `tightest` fleet known, and looks no lower than `least`. Today's wins a tie."""
-        self._seeds = [self._sketch.mix(tightest)]
+        self._tightest = self._sketch.mix(tightest)
+        self._styles = styles(self._sketch, self._tightest)
         start = self._sketch.market.cost(tightest) or float(self._sketch.price.min())
         with suppress(OutOfTime):
-            self._climb(start, today)
-            self._descend(least)
-        return self.best
+            self._settle(start, least)
+        if today is not None and self._sketch.market.cost(today) <= self.cost / (1 - _LEAST_SAVING):
+            self._keep_if_passing(today)
 
-    def _climb(self, start: float, today: Fleet | None) -> None:
+    def _settle(self, start: float, least: float) -> None:
+        """Search on quick trials, and give the cheapest a full one. If it fails that, look on from there."""
+        for attempt in range(_ATTEMPTS):
+            self._examiner.in_full = attempt == _ATTEMPTS - 1
+            if not self.best:
+                self._climb(start)
+            reserve = 0 if self.best and self.best.in_full else self._examiner.trial_seconds
+            self._deadline -= reserve
+            with suppress(OutOfTime):
+                self._descend(least)
+            self._deadline += reserve
+            if (failed_cost := self._confirm()) is None or (self.cost < failed_cost * 1.04):
+                return
+            start = least = failed_cost
+
+    def _climb(self, start: float) -> None:
         failures = 0
         # With replays for a few trials only, the first has to be a good guess.
-        for markup in _MARKUPS if self._examiner.replays >= 30 else _MARKUPS[3::2]:
-            if today is not None and self._sketch.market.cost(today) <= start * markup:
-                if self._accept([today]):
-                    return
-                today = None
+        for markup in _MARKUPS if self._examiner.replays >= 30 else _MARKUPS[2::2]:
             failed_before = len(self._failed)
-            if self._try(start * markup, max(2, self._tries // 3)):
-                if today is not None and self._sketch.market.cost(today) <= self.cost / (1 - _LEAST_SAVING):
-                    self._accept([today])
+            if self._try(start * markup, self._tries):
                 return
             failures += len(self._failed) > failed_before
-            if failures and failures % 4 == 0 and len(self._failed) > failed_before and self._grow():
+            if failures == 6 and len(self._failed) > failed_before and self._grow():
                 return
         if self._failed:
             self._grow()
@@ -68,30 +85,75 @@ class Hunt:
     def _descend(self, least: float) -> None:
         low = least
         while self.best and (highest := self.cost * (1 - _LEAST_SAVING)) > least:
-            is_last = low > highest * 0.99
+            is_last = low > highest * 0.98
             budget = highest if is_last else (low + highest) / 2
             if self._try(budget, self._tries * (1 + is_last)):
-                low = min(low, self.cost * 0.98)
+                low = min(low, self.cost * 0.94)
             elif is_last:
                 return
             else:
                 low = budget
 
-    def _try(self, budget: float, tries: int) -> bool:
-        likeliest = self._sketch.likeliest(budget, self._seeds, self._deadline)
-        mixes = [mix for mix, _ in zip(self._varied(likeliest), range(tries), strict=False)]
-        self._seeds[1:] = [*likeliest[:1], *([self._sketch.mix(self.best.layout.fleet)] if self.best else ())]
-        return self._examine(mixes)
+    def _confirm(self) -> float | None:
+        """The cost of the dearest fleet that fails its full trial, if any does before one passes."""
+        self._examiner.in_full = True
+        failed_cost = None
+        while self.best and not self.best.in_full:
+            fleet = self.best.layout.fleet
+            passed = self._examiner.first_passing([fleet], self._deadline)
+            self._passed[-1:] = [passed] if passed else []
+            if not passed:
+                failed_cost = self._sketch.market.cost(fleet)
+                self._failed.append(dict(self._sketch.mix(fleet)))
+        return failed_cost
 
-    def _varied(self, mixes: Sequence[Mix]) -> Iterator[Mix]:
-        """Without the near twins of earlier ones, and those that are part of a mix that failed."""
-        seen: Counter[object] = Counter()
-        for mix in mixes:
-            traits = [sum(count for _, count in mix), tuple(kind for kind, _ in mix)]
-            if any(seen[trait] > self._tries // 8 for trait in traits):
-                continue
-            if not any(all(failed.get(kind, 0) >= count for kind, count in mix) for failed in self._failed):
-                seen.update(traits)
+    def _keep_if_passing(self, today: Fleet) -> None:
+        self._examiner.in_full = True
+        if passed := self._examiner.first_passing([today], float("inf")):
+            self._passed.append(passed)
+
+    def _try(self, budget: float, tries: int) -> bool:
+        seeds = [self._tightest, *([self._sketch.mix(self.best.layout.fleet)] if self.best else ())]
+        ranked = {
+            number: ranks
+            for number, style in enumerate(self._styles)
+            if (ranks := likeliest(self._sketch, style, budget, seeds, self._deadline))
+        }
+        style_of = dict(islice(self._in_turn(ranked, budget), tries))
+        failed = self._examine(mixes := list(style_of))
+        for mix in mixes[:failed]:
+            self._failed_at.setdefault(style_of[mix], []).append(budget)
+        if failed < len(mixes):
+            self._best_style = style_of[mixes[failed]]
+        return failed < len(mixes)
+
+    def _in_turn(self, ranked: Mapping[int, Mapping[Mix, float]], budget: float) -> Iterator[tuple[Mix, int]]:
+        """A style falls behind with each of its mixes that is tried, and that has failed with as much money."""
+        fresh = {style: self._untried(ranks) for style, ranks in ranked.items()}
+        by_rank = sorted(ranked, key=lambda style: -next(iter(ranked[style].values())))
+        behind = {
+            style: place / 4 + sum(at >= budget * 0.97 for at in self._failed_at.get(style, ())) / 2
+            for place, style in enumerate(by_rank)
+        }
+        if self._best_style in behind:
+            behind[self._best_style] = min(behind.values()) - 1
+        seen = set()
+        while behind:
+            style = min(behind, key=behind.__getitem__)
+            if (mix := next((mix for mix in fresh[style] if mix not in seen), None)) is None:
+                del behind[style]
+            else:
+                seen.add(mix)
+                behind[style] += 1
+                yield mix, style
+
+    def _untried(self, ranks: Mapping[Mix, float]) -> Iterator[Mix]:
+        """Without more than two of a size, and those that are part of a mix that failed."""
+        sizes = Counter[int]()
+        for mix in ranks:
+            size = sum(count for _, count in mix)
+            if sizes[size] < 2 and not any(all(each.get(k, 0) >= n for k, n in mix) for each in self._failed):
+                sizes[size] += 1
                 yield mix
 
     def _grow(self) -> bool:
@@ -101,21 +163,18 @@ class Hunt:
             if mix is None or (miss := self._examiner.last_miss) is None:
                 break
             pod = self._examiner.replayer.pods[miss.pod]
-            if (mix := self._sketch.grown(mix, self._takers(pod), step / 20)) and self._examine([mix]):
+            if (mix := self._sketch.grown(mix, self._takers(pod), step / 20)) and not self._examine([mix]):
                 return True
         return False
 
-    def _examine(self, mixes: Sequence[Mix]) -> bool:
+    def _examine(self, mixes: Sequence[Mix]) -> int:
+        """How many fail before one passes."""
         fleets = [self._sketch.fleet(mix) for mix in mixes]
         if fleets and not self.best:
             self.boldest = fleets[0]
-        accepted = self._accept(fleets)
-        rejected = fleets.index(self.best.layout.fleet) if accepted and self.best else len(fleets)
-        self._failed += map(dict, mixes[:rejected])
-        return accepted
-
-    def _accept(self, fleets: Sequence[Fleet]) -> bool:
         if passed := self._examiner.first_passing(fleets, self._deadline):
-            self.best = passed
+            self._passed.append(passed)
             self._on_better(self.cost)
-        return passed is not None
+        failed = fleets.index(passed.layout.fleet) if passed else len(fleets)
+        self._failed += map(dict, mixes[:failed])
+        return failed

@@ -6,7 +6,7 @@ offer that could still hold it, price plays no part, and at the end the cheapest
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -21,13 +21,13 @@ from planner.cluster.selectors import NodeChoice
 from planner.fleet.pools import Pool
 from planner.planning.dimensions import dimensions
 from planner.planning.pod_rules import PodRules
-from planner.planning.rightsizing.market import Fleet, Market, position_of
+from planner.planning.rightsizing.market import Fleet, Market, node_name, position_of
 from planner.scheduler.plugins.node_ports import NodePorts
 
 
 class Provisioned(NamedTuple):
     fleet: Fleet
-    unplaced: int
+    nodes: Mapping[Pod, str]  # of the pods that it places
 
 
 class _Rule(NamedTuple):
@@ -50,17 +50,20 @@ def provision(market: Market, pods: Sequence[Pod], deadline: float) -> Provision
     queue = sorted(
         pods, key=lambda p: (-p.cls.requests.get(CPU, 0), -p.cls.requests.get(MEMORY, 0), p.created)
     )
+    nodes = {}
     while queue:
         failed = []
         for pod in queue:
             if time.monotonic() > deadline:
                 return None
-            if not batch.add(pod.cls):
+            if (node := batch.add(pod.cls)) is None:
                 failed.append(pod)
+            else:
+                nodes[pod] = batch.name(node)
         if len(failed) == len(queue):
             break
         queue = failed
-    return Provisioned(batch.launch(), len(queue))
+    return Provisioned(batch.launch(), nodes)
 
 
 class _Batch:
@@ -130,18 +133,24 @@ class _Batch:
         yield from (_Wish(offers, hard + soft) for offers in of_nodes)
         yield from (_Wish(allowed, hard + soft[n + 1 :]) for n in range(len(soft)))
 
-    def add(self, cls: PodClass) -> bool:
+    def add(self, cls: PodClass) -> int | None:
         planned = len(self._options)
         roomy = np.flatnonzero((self._spare[:planned] >= self._demand[cls]).all(axis=1))
         roomy = roomy[np.argsort(self._pods[roomy], kind="stable")].tolist()
         for wish in self._wishes[cls]:
-            if any(self._join(cls, wish, node, self._options[node]) for node in roomy):
-                return True
+            for node in roomy:
+                if self._join(cls, wish, node, self._options[node]):
+                    return node
             for pool, offers in self._pools.items():
                 if self._join(cls, wish, planned, offers & self._within_limits(pool)):
                     self._charge(pool, self._options[planned])
-                    return True
-        return False
+                    return planned
+        return None
+
+    def name(self, node: int) -> str:
+        if node < self._existing:
+            return self._table.nodes[self._options[node].argmax()].name
+        return node_name(node - self._existing)
 
     def _join(self, cls: PodClass, wish: _Wish, node: int, options: Mask) -> bool:
         if not all(self._host_allows(cls, rule, node) for rule in wish.rules if rule.key == HOSTNAME):

@@ -11,13 +11,16 @@ import numpy as np
 from planner.cluster import Cluster, InputError, Node, Pod
 from planner.cluster.quantity import CPU
 from planner.fleet import node_prices
+from planner.fleet.node_labels import describes_zone
 from planner.fleet.offers import Offer, Terms
 from planner.fleet.pools import Pool
 from planner.fleet.prices import is_spot
+from planner.planning.ordering import find_order
 from planner.planning.rightsizing.admissible import from_scratch
 from planner.planning.rightsizing.shortlist import kind_of, named, shortlist
 from planner.planning.rightsizing.standing import standing_nodes
 from planner.scheduler import Framework, SchedulerConfig, Step
+from planner.scheduler.plugins.pod_topology_spread import PodTopologySpread
 
 # The offer of each node to buy.
 Fleet = tuple[int, ...]
@@ -116,6 +119,12 @@ class Market:
             route = framework.route(cls)
             route.barred = route.barred | barred[traits]
 
+    def in_order(self, fleet: Fleet, nodes: Mapping[Pod, str]) -> Layout:
+        """Without the pods for which the scheduler's filters leave no turn."""
+        framework = self.framework(fleet)
+        index = framework.state.table.index
+        return Layout(fleet, find_order(framework, {pod: index[name] for pod, name in nodes.items()})[0])
+
     def deal(self, counts: Iterable[tuple[Sequence[int], int]]) -> Fleet:
         """So many nodes of each list of offers, the largest first, each to the zone that has the least."""
         own: Counter[tuple[str, str | None]] = Counter()
@@ -136,6 +145,24 @@ class Market:
 
     def _size(self, offer: int) -> int:
         return self.offers[offer].node.capacity[CPU]
+
+    @cached_property
+    def zones_matter(self) -> bool:
+        """Whether any filter tells zones apart: by a pod's own spec, its storage, or the configuration."""
+        storage = self.today.storage
+        if any(map(describes_zone, self.terms.selected)) or storage.capacities:
+            return True
+        framework = self.framework(tuple(range(len(self.offers))))
+        index = framework.state.table.index
+        nodes = np.array([index[node_name(offer)] for kind in self.kinds for offer in kind], np.int64)
+        firsts = np.array([index[node_name(kind[0])] for kind in self.kinds for _ in kind], np.int64)
+        masks = {id(barred := framework.route(cls).barred): barred for cls in self.accepted}
+        spreads = filter(None, (framework.prepared(cls, PodTopologySpread) for cls in self.accepted))
+        return (
+            any(each.node_terms for each in storage.classes.values())
+            or any((barred[nodes] != barred[firsts]).any() for barred in masks.values())
+            or any(describes_zone(skew.rule.topology_key) for _, skews in spreads for skew in skews)
+        )
 
     @cached_property
     def offer_of_node(self) -> Mapping[str, int]:

@@ -43,7 +43,7 @@ class Trial(Model):
     """How the fleet fared on arrival orders that the search had not seen.
 
     An order fits when every pod is placed in each of its replays. The cases to replay are the whole fleet and
-    each distinct loss; a large cluster takes them in turn.
+    each distinct loss; a large cluster takes them in turn, and the gravest most often.
     """
 
     orders: int

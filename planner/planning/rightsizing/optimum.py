@@ -8,11 +8,9 @@ import numpy as np
 
 from planner.cluster import Pod
 from planner.cluster.nodes import Ints
-from planner.fleet.node_labels import describes_zone
 from planner.fleet.pools import Pool
 from planner.packing.problem import LEFT_OUT, Problem, Quota, Solution
 from planner.planning.encoding import MICRO, Freedom, encode
-from planner.planning.ordering import find_order
 from planner.planning.rightsizing.market import Fleet, Layout, Market, node_name, position_of
 from planner.planning.search import Search
 
@@ -31,8 +29,7 @@ class Purchase:
     def __init__(self, market: Market, kinds: Sequence[tuple[int, ...]]) -> None:
         self.market = market
         # Where no pod tells zones apart, one stands for all, and the nodes are dealt afterwards.
-        zones_matter = any(map(describes_zone, market.terms.selected)) or _has_zonal_filters(market)
-        choices = [(offer,) for kind in kinds for offer in kind] if zones_matter else kinds
+        choices = [(offer,) for kind in kinds for offer in kind] if market.zones_matter else kinds
         self.choices = {choice[0]: choice for choice in choices}
         templates = tuple(self.choices)
         framework = market.framework(templates)
@@ -106,25 +103,9 @@ class Purchase:
             self._nodes[node].name if offer == NO_OFFER else node_name(positions[offer].pop())
             for node, offer in zip(self._encoding.locate(bins)[0].tolist(), offers.tolist(), strict=True)
         ]
-        framework = self.market.framework(fleet)
-        node_of = dict(zip(bins.tolist(), map(framework.state.table.index.__getitem__, names), strict=True))
+        name_of = dict(zip(bins.tolist(), names, strict=True))
         placed = zip(self.pods, packing.tolist(), strict=True)
-        return Layout(fleet, find_order(framework, {p: node_of[at] for p, at in placed if at != LEFT_OUT})[0])
-
-
-def _has_zonal_filters(market: Market) -> bool:
-    """Filters that name no zone in a pod's own spec, such as a storage class's or a user's plugin."""
-    if (
-        any(each.node_terms for each in market.today.storage.classes.values())
-        or market.today.storage.capacities
-    ):
-        return True
-    framework = market.framework(tuple(range(len(market.offers))))
-    index = framework.state.table.index
-    nodes = np.array([index[node_name(offer)] for kind in market.kinds for offer in kind], np.int64)
-    firsts = np.array([index[node_name(kind[0])] for kind in market.kinds for _ in kind], np.int64)
-    masks = {id(barred := framework.route(cls).barred): barred for cls in market.accepted}
-    return any((barred[nodes] != barred[firsts]).any() for barred in masks.values())
+        return self.market.in_order(fleet, {pod: name_of[at] for pod, at in placed if at != LEFT_OUT})
 
 
 def kinds_of_types(market: Market, types: Collection[tuple[str, str]]) -> list[tuple[int, ...]]:

@@ -10,10 +10,12 @@ from planner.cluster.quantity import CPU, MEMORY, PODS
 from planner.planning.rightsizing.admissible import ThinSpread, thin_spreads
 from planner.planning.rightsizing.market import Fleet, Layout, Market, node_name, position_of
 from planner.planning.rightsizing.model import Survive
+from planner.planning.rightsizing.shortlist import kind_of
 from planner.scheduler import Outcome, Scheduler, queue_order
 
 # Any other order is a seed from which to shuffle.
 AS_GIVEN, LARGEST_FIRST = -1, -2
+_PROBES, _APART = 5, 2**40
 
 
 class Case(NamedTuple):
@@ -26,6 +28,7 @@ class Case(NamedTuple):
 class Miss(NamedTuple):
     order: int
     pod: int  # in the list of pods; one of those that were left
+    recurs: bool  # the same case fails in other orders too
 
 
 class Task(NamedTuple):
@@ -33,6 +36,7 @@ class Task(NamedTuple):
     orders: Sequence[int]
     cases_per_order: int
     most_misses: int = 0  # it stops after one more
+    probes: bool = False  # a case that has few turns must not pass for a rare miss
 
 
 class Replayer:
@@ -60,10 +64,8 @@ class Replayer:
         nodes |= {node.name: node for node in held}
         losses: Iterable[Case] = ()
         if self.survive == "node":
-            names = [
-                *{offer: node_name(at) for at, offer in enumerate(fleet)}.values(),
-                *(n.name for n in held),
-            ]
+            traits = fleet if self.market.zones_matter else [kind_of(offers[offer]) for offer in fleet]
+            names = [*{own: node_name(at) for at, own in enumerate(traits)}.values(), *(n.name for n in held)]
             losses = [Case((name,)) for name in names]
         elif self.survive == "zone":
             zones = dict.fromkeys(node.zone for node in nodes.values())
@@ -77,11 +79,16 @@ class Replayer:
         cases, found = self.cases(task.fleet), []
         for order in task.orders:
             queue = self._queue(order)
-            taken = min(task.cases_per_order, len(cases))
-            first = 0 if taken == len(cases) else max(order, 0) * taken
-            for turn in range(first, first + taken):
-                if left := self._left(task.fleet, cases[turn % len(cases)], queue, order):
-                    found.append(Miss(order, self._numbers[left]))
+            for case in _turn(cases, task.cases_per_order, order):
+                if left := self._left(task.fleet, case, queue, order):
+                    probes = range(order + _APART, order + _APART + _PROBES)
+                    is_doubtful = (
+                        task.probes and task.cases_per_order < len(cases) and len(found) < task.most_misses
+                    )
+                    recurs = is_doubtful and any(
+                        self._left(task.fleet, case, self._queue(n), n) for n in probes
+                    )
+                    found.append(Miss(order, self._numbers[left], recurs))
                     break
             if len(found) > task.most_misses:
                 break
@@ -142,6 +149,16 @@ class Replayer:
         if rng.random() < 0.5:
             return rng.sample(self.pods, len(self.pods))
         return [pod for workload in rng.sample(self._workloads, len(self._workloads)) for pod in workload]
+
+
+def _turn(cases: Sequence[Case], count: int, order: int) -> Sequence[Case]:
+    """The cases of one order: the gravest for at least every second order, and the others in turn."""
+    if count >= len(cases):
+        return cases
+    gravest, *others = cases
+    if count == 1:
+        return [others[order // 2 % len(others)] if order % 2 else gravest]
+    return [gravest, *(others[(order * (count - 1) + n) % len(others)] for n in range(count - 1))]
 
 
 def _sizes(pods: Sequence[Pod]) -> Mapping[PodClass, tuple[bool, float]]:
