@@ -171,6 +171,9 @@ def read_study(source: StudySource) -> tuple[Study, Path]:
     if Path(source).is_dir():
         raise InputError(f"{where}: a folder; name the study file in it")
     documents = read_documents(os.fspath(source))
-    if len(documents) != 1 or not isinstance(documents[0], dict) or documents[0].get("kind") != "Study":
-        raise InputError(f"{where}: should be one document with `kind: Study`")
+    kinds = [each.get("kind") if isinstance(each, dict) else None for each in documents]
+    if kinds != ["Study"]:
+        found = f"`kind: {kinds[0]!s:.40}`" if kinds and kinds[0] else "no `kind`"
+        found = found if len(kinds) == 1 else f"{len(kinds)} documents"
+        raise InputError(f"{where}: should be one document with `kind: Study`, but has {found}")
     return validate(Study, documents[0], where), Path(source)

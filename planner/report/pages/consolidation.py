@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 
 from planner.planning.consolidation.model import Consolidation, Saving
-from planner.report.consolidation_view import headline
+from planner.report.consolidation_view import assurances, headline
 from planner.report.pages import common
 from planner.report.pages.parts import Bar, Bars, Page, Section, Tile, Tone
 from planner.report.words import count, monthly
 
 
 def consolidation_page(plan: Consolidation) -> Page:
-    answer = headline(plan).splitlines()
+    answer = [headline(plan), *assurances(plan)]
     freed = f"{count(len(plan.drain), 'node')} drained" if plan.drain else ""
     sections = [
         common.packing_section(common.layout_of("In use after the drain", plan, freed)),

@@ -18,7 +18,7 @@ def inspection_page(inspection: Inspection) -> Page:
         tiles.append(Tile("Cost a month", monthly(total.price_hourly), "of all nodes"))
     tiles += common.usage_tiles(total.requested, total.allocatable)
     sections = [common.packing_section(_layout(inspection)), common.details(inspection, answer)]
-    return Page("The cluster today", answer, tiles if total.nodes else [], sections)
+    return Page("The cluster today", answer[::-1], tiles if total.nodes else [], sections)
 
 
 def _layout(inspection: Inspection) -> Layout:

@@ -45,7 +45,7 @@ class Bars(NamedTuple):
     bound: Bar | None = None  # drawn as a line across them
 
     def width(self, bar: Bar) -> float:
-        return round(100 * bar.value / (max(each.value for each in (*self.bars, bar)) or 1), 2)
+        return round(100 * bar.value / (max(each.value for each in (*self.bars, self.bound or bar)) or 1), 2)
 
 
 class Section(NamedTuple):

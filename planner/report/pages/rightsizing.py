@@ -8,12 +8,16 @@ from planner.report.pages.parts import Bar, Bars, Page, Section, Tile
 from planner.report.rightsize_view import TITLES, headline, in_currency
 from planner.report.words import count, monthly
 
+_ONLY_ONE_IS_SAFE = (
+    "The recommendation pays for a margin. The other new fleets have none, and were not tested."
+)
+
 
 def rightsizing_page(result: Rightsizing) -> Page:
     answer = headline(result).splitlines()
     sections = [
-        Section("Cost a month", list(_standing(result))),
         common.packing_section(common.layout_of("Recommended", result, currency=result.currency)),
+        Section("Cost a month", list(_standing(result)), _ONLY_ONE_IS_SAFE if result.trial else ""),
         common.pending_section({"": result}),
         common.details(result, answer),
     ]
