@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, ConfigDict, PlainValidator
 
 from planner.cluster.schema import Schema
 
-_NUMBER = r"(\d{1,7}(?:\.\d{1,9})?|\.\d{1,9})"
+_NUMBER = r"(\d{1,7}(?:\.\d{1,20})?|\.\d{1,20})"
 _TIMES = re.compile(rf"{_NUMBER} ?[xX\u00d7]|[xX\u00d7] ?{_NUMBER}").fullmatch
 _PERCENT = re.compile(rf"([+-]) ?{_NUMBER} ?%").fullmatch
 
@@ -36,12 +36,17 @@ class Amount(NamedTuple):
     relative: bool = True
 
 
+def _meant(number: str) -> Fraction:
+    """1.1400000000000001, as a script writes it, must not round a hundred replicas up to 115."""
+    return Fraction(number).limit_denominator(10**6)
+
+
 def _factor(value: object) -> Amount:
     text = str(value).strip()
     if times := _TIMES(text):
-        return Amount(Fraction(times[1] or times[2]))
+        return Amount(_meant(times[1] or times[2]))
     if percent := _PERCENT(text):
-        if (factor := 1 + Fraction(percent[1] + percent[2]) / 100) < 0:
+        if (factor := 1 + _meant(percent[1] + percent[2]) / 100) < 0:
             raise ValueError("cannot take away more than 100%")
         return Amount(factor)
     raise ValueError("should be a factor such as 2x or 0.5x, or a change such as +30% or -10%")

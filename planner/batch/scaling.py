@@ -39,9 +39,11 @@ def scale(draft: Draft, scaled: Scaled) -> None:
 
 
 def check_size(scaled: Scaled) -> None:
-    total = sum(
-        _wanted(len(family.pods), scales) for family, scales in scaled.items() if not family.is_daemon
-    )
+    alike: dict[object, list[Family]] = defaultdict(list)
+    for family, scales in scaled.items():
+        if not family.is_daemon:
+            alike[len(family.pods), *map(id, scales)].append(family)
+    total = sum(len(each) * _wanted(len(each[0].pods), scaled[each[0]]) for each in alike.values())
     if total > limits.PODS:
         raise InputError(f"scale: {total:,} pods are past the limit of {limits.PODS:,}")
 

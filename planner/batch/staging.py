@@ -55,20 +55,19 @@ class Stage:
     def fingerprint(self, scenario: Scenario) -> str:
         """Of all that its result depends on. This reads the files that it names."""
         options = {name: entry.digest for name, entry in self.library.options(scenario).items()}
-        fields = ("remove", "scale", "lose_zone", "remove_nodes")
-        edits = [[repr(entry) for _, entry in scenario.entries(field)] for field in fields]
-        return digest([__version__, scenario.job, sorted(options.items()), self._stock_key(scenario), edits])
+        cluster = [self._stock_key(scenario), _edits_key(scenario)]
+        return digest([__version__, scenario.job, sorted(options.items()), cluster])
 
     def check(self, scenarios: Sequence[Scenario]) -> None:
-        by_stock: dict[str, list[Scenario]] = defaultdict(list)
-        for scenario in scenarios:
-            by_stock[self._stock_key(scenario)].append(scenario)
-        for alike in by_stock.values():
-            stock = self._stock(alike[0])
-            for scenario in alike:
-                check_size(_select(stock, scenario).scaled)
-                if scenario.job != "rightsize":
-                    stock.cluster.require_nodes()
+        """Raises what staging would, without the work of it."""
+        distinct: dict[str, dict[object, Scenario]] = defaultdict(dict)
+        for each in scenarios:
+            distinct[self._stock_key(each)].setdefault((_edits_key(each), each.job), each)
+        for scenario in (each for alike in distinct.values() for each in alike.values()):
+            stock = self._stock(scenario)
+            check_size(_select(stock, scenario).scaled)
+            if scenario.job in ("schedule", "optimize", "compare", "consolidate"):
+                stock.cluster.require_nodes()
 
     def cluster(self, scenario: Scenario) -> Cluster:
         stock = self._stock(scenario)
@@ -128,6 +127,11 @@ class Stage:
                 copy_nodes(draft := Draft(cluster), wanted)
             cluster = _finished(draft)
         return cluster
+
+
+def _edits_key(scenario: Scenario) -> str:
+    fields = ("remove", "scale", "lose_zone", "remove_nodes")
+    return repr([[entry for _, entry in scenario.entries(field)] for field in fields])
 
 
 def _joined(entries: Sequence[Entry]) -> list[Manifest]:

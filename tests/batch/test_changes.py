@@ -26,7 +26,17 @@ def sizes(cluster):
 
 @pytest.mark.parametrize(
     ("replicas", "expected"),
-    [("2x", 20), ("1.1x", 11), ("x3", 30), ("+25%", 13), ("-50%", 5), ("0x", 0), (4, 4), ("4", 4)],
+    [
+        ("2x", 20),
+        ("1.1x", 11),
+        ("1.1000000000000001x", 11),
+        ("x3", 30),
+        ("+25%", 13),
+        ("-50%", 5),
+        ("0x", 0),
+        (4, 4),
+        ("4", 4),
+    ],
 )
 def test_replicas_scale_exactly_and_round_up(what_if, replicas, expected):
     objects = [*NODES, workload("web", 10), workload("db", 2)]
