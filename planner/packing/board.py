@@ -135,6 +135,13 @@ class Board:
             ]
         return max([self._evident[len(held)], *proven])
 
+    def ideal(self) -> Score:
+        """The fewest units that each tier may have to leave out, as far as is known."""
+        held: Score = ()
+        for _ in self.problem.tier_sizes:
+            held += (self.bound(held),)
+        return held
+
     def open_stages(self, score: Score) -> list[int]:
         return [stage for stage, value in enumerate(score) if value > self.bound(score[:stage])]
 

@@ -44,10 +44,13 @@ class Crew:
         try:
             yield
         finally:
+            # A solver that is slow to stop ends in the background, at its own time limit if not before.
+            until = time.monotonic() + PATIENCE * 3
+            self._board.stop()
             for thread in self._threads:
-                while thread.is_alive():  # a solver that was just starting may have missed the first call
-                    self._board.stop()
-                    thread.join(0.02)
+                while thread.is_alive() and time.monotonic() < until:
+                    thread.join(0.01)
+                    self._board.stop()  # a solver that was just starting may have missed the first call
         if self._failure:
             raise self._failure
 

@@ -19,8 +19,8 @@ from planner.packing.reduction import Reduction
 
 # Limits on items times shapes: with a few caps, and with every rule.
 LARGEST_PLAIN, LARGEST_RULED = 100_000, 20_000
-# Above this, the first round takes fractions of bins, for a quick answer.
-LARGEST_QUICK = 5_000
+# Limits on variables: for whole bins in the first round, and at all, as HiGHS cannot be stopped in time above it.
+LARGEST_QUICK, LARGEST_WHOLE = 1_000, 12_000
 MOST_MASKS, MOST_CAPS = 32, 16
 FIRST_SLICE = 0.25
 
@@ -84,13 +84,13 @@ class _Rung:
         from planner.packing.solvers.highs import solve_highs
 
         view = self.view()
-        pairs = len(view.problem.items.count) * len(view.problem.shapes.count)
-        if pairs > self.largest:
+        if len(view.problem.items.count) * len(view.problem.shapes.count) > self.largest:
             self.finished.add(held)
             return
         stated = self.formulate(view.problem)
         stated.hold(held)
-        whole = self.rounds[held] > 0 or pairs <= LARGEST_QUICK
+        size = len(stated.model.low)
+        whole = self.rounds[held] > 0 or size <= LARGEST_QUICK
         seconds = FIRST_SLICE * 4 ** self.rounds[held] if whole else board.seconds / 4
         outcome = solve_highs(
             stated.model,
@@ -100,7 +100,11 @@ class _Rung:
             on_start=board.on_start,
         )
         self.rounds[held] += 1
-        if (outcome.finished or seconds > board.seconds / 8) if whole else not outcome.finished:
+        if (
+            (outcome.finished or seconds > board.seconds / 8)
+            if whole
+            else size > LARGEST_WHOLE or not outcome.finished
+        ):
             self.finished.add(held)
         if self.proves:
             board.prove(held, outcome.bound)
@@ -146,7 +150,6 @@ def _tightest_caps(problem: Problem) -> tuple[Rule, ...]:
 
 
 def pooled_bounds(board: Board) -> Task:
-    """Bound each open stage, given what the leader places in the earlier ones."""
     problem, views = board.problem, _Views(board.problem)
     ladder = [_Rung(lambda: views.plain, OnePool, np.inf), _Rung(lambda: views.plain, pooled, LARGEST_PLAIN)]
     if len(_tightest_caps(problem)) < len(problem.rules):
@@ -154,16 +157,17 @@ def pooled_bounds(board: Board) -> Task:
     if problem.search_rules or problem.search_resources:
         ladder.append(_Rung(lambda: views.restricted, pooled, LARGEST_RULED, proves=False))
     while True:
-        score = board.leader.score
         todo = [
-            (rung, score[:stage])
-            for rung in ladder
-            for stage in board.open_stages(score)
-            if score[:stage] not in rung.finished
+            (rung, held) for rung in ladder for held in _worth_bounding(board) if held not in rung.finished
         ]
-        if todo and not board.expect_first_packing:
+        if todo:
             rung, held = min(todo, key=lambda entry: entry[0].rounds[entry[1]])
             rung.attempt(board, held)
-            yield BUSY
-        else:
-            yield WAITING
+        yield BUSY if todo else WAITING
+
+
+def _worth_bounding(board: Board) -> list[Score]:
+    """What the leader holds before each open stage; and the best that it could come to hold before the cost."""
+    score, ideal = board.leader.score, board.ideal()
+    stages = [] if board.expect_first_packing else board.open_stages(score)
+    return [score[:stage] for stage in stages] + ([ideal] if ideal < score[:-1] else [])

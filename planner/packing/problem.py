@@ -201,8 +201,9 @@ class Problem:
         """[item]: whether some empty bin takes a unit."""
         homeless = np.arange(len(self.items.count))
         shapes = np.flatnonzero(self.shapes.count)
-        for start in range(0, len(shapes), 64):
-            homeless = homeless[~self.fitting(homeless, shapes[start : start + 64]).any(axis=1)]
+        while len(homeless) and len(shapes):
+            step = 8 + 200_000 // len(homeless)
+            homeless, shapes = homeless[~self.fitting(homeless, shapes[:step]).any(axis=1)], shapes[step:]
         return ~np.isin(np.arange(len(self.items.count)), homeless)
 
     @cached_property

@@ -68,7 +68,7 @@ def random_rule(rng, items, zones, allowed):
     return Need(ours, theirs, topology, frozenset(some)) if kind == 3 else Together(ours, topology)
 
 
-def random_problem(seed, *, items=4, replicas=2, shapes=3, bins=2, rules=3):
+def random_problem(seed, *, items=4, replicas=2, shapes=3, bins=2, rules=3, fine=True):
     """Mixes every feature. With the defaults it is small enough for `brute_force`."""
     rng = np.random.default_rng(seed)
     items, shapes = int(rng.integers((items + 1) // 2, items + 1)), int(rng.integers(1, shapes + 1))
@@ -77,7 +77,7 @@ def random_problem(seed, *, items=4, replicas=2, shapes=3, bins=2, rules=3):
     drawn = [random_rule(rng, items, zones, allowed) for _ in range(rng.integers(rules + 1))]
     strict = int(rng.random() < 0.2)
     # Some amounts are in bytes and a byte apart, which floating-point tolerances would miss.
-    unit, jitter = ([1, 2**41], [1, 2]) if rng.random() < 0.3 else ([1, 1], [1, 1])
+    unit, jitter = ([1, 2**41], [1, 2]) if rng.random() < 0.3 and fine else ([1, 1], [1, 1])
     counts, always_used = rng.integers(1, bins + 1, shapes), rng.random(shapes) < 0.15
     quotas = ()
     if rng.random() < 0.3:

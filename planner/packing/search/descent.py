@@ -61,9 +61,9 @@ class Descent:
             yield from bench.fill(order, shop.by_value)
             yield from bench.shrink()
             board.submit(bench.packing())
+            board.first_packing_made()
             if not len(bench.left_out()):
                 break
-        board.first_packing_made()
         yield BUSY
         yield from self.follow()
 
@@ -74,7 +74,7 @@ class Descent:
             stages = board.open_stages(leader.score)
             unsure = self._rejections < board.rejections and leader.accepted is None
             too_slow = len(self.shop.tier) > LARGEST_INTERPRETED and not run.load()
-            if board.expect_first_packing or not stages or unsure or too_slow:
+            if (board.expect_first_packing and not board.drafts) or not stages or unsure or too_slow:
                 yield WAITING
                 continue
             if self._rejections < board.rejections:

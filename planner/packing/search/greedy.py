@@ -22,10 +22,10 @@ def restore(t: Tables, s: State, units: IntArray, slot_of: IntArray, start: int,
 
 @inlined
 def _has_room(t: Tables, room: IntArray, row: int, item: int) -> bool:
-    for resource in range(len(t.scale)):  # noqa: SIM110 - Numba compiles no generators
-        if room[row, resource] < t.demand[item, resource]:
-            return False
-    return True
+    enough = True
+    for resource in range(len(t.scale)):  # no early exit: a branch here would be mispredicted
+        enough &= room[row, resource] >= t.demand[item, resource]
+    return enough
 
 
 @inlined
@@ -81,19 +81,22 @@ def _open_for(t: Tables, s: State, unit: int, shapes: IntArray) -> None:
 @kernel
 def first_fit(t: Tables, s: State, units: IntArray, shapes: IntArray, start: int, effort: int) -> int:
     """Put each unit where it causes no fault: in the first such slot, else in a new one of the first shape."""
+    first = 0  # no earlier slot has room for the item at hand
     for position in range(start, len(units)):
-        unit, first = units[position], 0
+        unit = units[position]
         item = t.item_of[unit]
-        if position > 0 and t.item_of[units[position - 1]] == item:
-            if s.slot_of[units[position - 1]] == LEFT_OUT:
-                continue
-            first = 0 if is_ruled(t, unit) else s.slot_of[units[position - 1]]
+        if position == 0 or t.item_of[units[position - 1]] != item:
+            first = 0
+        elif s.slot_of[units[position - 1]] == LEFT_OUT:
+            continue
         for slot in range(first, s.counters[SLOTS]):
             effort -= 1
             if _has_room(t, s.free, slot, item) and allows(t, s.shape[slot], unit):
                 effort -= MOVE_STEPS
                 if _try(t, s, unit, slot):
                     break
+            elif slot == first:
+                first += 1
         if s.slot_of[unit] == LEFT_OUT:
             effort -= len(shapes)
             _open_for(t, s, unit, shapes)

@@ -1,0 +1,125 @@
+"""Each search and bound of the portfolio on its own, since together they would hide each other's faults."""
+
+import itertools
+import time
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from planner.packing import violations
+from planner.packing.board import Board
+from planner.packing.patterns.generation import Generation, pattern_view
+from planner.packing.patterns.pricing import Pricer
+from planner.packing.pooled import OnePool, pooled
+from planner.packing.reduction import Reduction
+from planner.packing.search import jit
+from planner.packing.search.descent import Descent
+from planner.packing.search.workbench import Workbench, Workshop
+from planner.packing.solvers.highs import solve_highs
+from tests.packing.problems import best_of, brute_force, cost_of, problem_of, random_problem
+
+pytestmark = pytest.mark.usefixtures("compiled")
+
+
+@pytest.fixture(scope="module")
+def compiled():
+    jit.compile_all()
+
+
+def best_score(problem):
+    placed, cost = best_of(brute_force(problem))
+    return (*(problem.tier_sizes - placed).tolist(), cost)
+
+
+def new_board(problem):
+    return Board(problem, time.monotonic() + 600)
+
+
+def pattern_bound(problem, held):
+    board, view = new_board(problem), pattern_view(problem)
+    generation = Generation(board, view, Pricer(view.problem), held, np.random.default_rng(0))
+    list(generation.converge(board.deadline))
+    return board.bound(held)
+
+
+@pytest.mark.parametrize("seed", range(100, 180))
+def test_no_bound_is_above_the_optimum(seed):
+    problem = random_problem(seed).relaxed
+    score = best_score(problem)
+    for stage, optimum in enumerate(score):
+        for stated in (OnePool(problem), pooled(problem)):
+            stated.hold(score[:stage])
+            assert solve_highs(stated.model, stated.objective(stage), seconds=60).bound <= optimum
+        assert pattern_bound(problem, score[:stage]) <= optimum
+
+
+def test_patterns_count_the_room_that_pooling_ignores():
+    problem = problem_of([(10, [6]), (10, [7]), (5, [5])], [(25, [10], 1)])
+    assert pattern_bound(problem, (0,)) == 23
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_pricing_cut_short_still_bounds_every_pattern(seed):
+    rng = np.random.default_rng(seed)
+    demand, value = rng.integers(1, 40, (8, 3)), rng.random(8)
+    problem = problem_of([(2, row) for row in demand], [(9, [100] * 3, 1)])
+    patterns = np.array(list(itertools.product(range(3), repeat=8)))
+    best = (patterns[(patterns @ demand <= 100).all(axis=1)] @ value).max()
+
+    def ceiling(patience):
+        def task():
+            offer = yield from Pricer(problem).offer(value, np.zeros(1), problem.items.count, patience)
+            yield offer.ceiling[0]
+
+        return list(task())[-1]
+
+    assert ceiling(10**9) == pytest.approx(best)
+    assert ceiling(20) >= best
+
+
+@pytest.mark.parametrize("seed", range(200, 240))
+def test_reduction_keeps_the_optimum(seed):
+    problem = random_problem(seed, items=3, replicas=1, shapes=4, bins=4, rules=2)
+    reduction = Reduction(problem)
+    reached, reduced = brute_force(problem), brute_force(reduction.problem)
+    assert best_of(reduced) == best_of(reached)
+    for shuffle in (None, np.random.default_rng(seed)):
+        expanded = reduction.expand(reduced[best_of(reduced)], shuffle)
+        assert (violations(problem, expanded), cost_of(problem, expanded)) == ([], best_of(reached)[1])
+    assert violations(reduction.problem, reduction.contract(reached[best_of(reached)])) == []
+
+
+def test_reduction_merges_twins_and_drops_beaten_shapes():
+    problem = problem_of([(1, [2]), (1, [3]), (1, [2])], [(2, [5], 2), (9, [4], 2), (2, [5], 2), (9, [3], 1)])
+    reduced = Reduction(problem).problem
+    assert (reduced.items.count.tolist(), reduced.shapes.capacity.tolist()) == ([2, 1], [[5], [3]])
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_faults_are_what_the_checker_finds(seed):
+    problem = random_problem(seed, items=6, replicas=3, bins=4, rules=4).restricted
+    problem, rng = replace(problem, quotas=()), np.random.default_rng(seed)
+    fleet = problem.shape_of(np.arange(problem.first_bin[-1]))
+    bench = Workbench(Workshop(problem), fleet, rng)
+    for _ in range(30):
+        slot_of = rng.integers(len(fleet), size=len(problem.item_of_unit))
+        movable = problem.allowed[problem.items.mask[problem.item_of_unit], fleet[slot_of]]
+        list(bench.restore(np.where(movable & (rng.random(len(slot_of)) < 0.2), slot_of, -1)))
+        assert bool(bench.faults) == bool(violations(problem, bench.packing()))
+        if rng.random() < 0.5:
+            list(bench.evict())
+            assert violations(problem, bench.packing()) == []
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_local_search_keeps_every_rule(seed):
+    problem = random_problem(seed, items=80, replicas=6, shapes=8, bins=40, rules=30)
+    board = new_board(problem)
+    leaders = []
+    descent = Descent(board, Workshop(problem.restricted), np.random.default_rng(seed))
+    for _ in itertools.islice(descent.lead(), 150):
+        if not leaders or board.leader is not leaders[-1]:
+            leaders.append(board.leader)
+            assert violations(problem, board.leader.packing) == []
+    assert board.leader.score < new_board(problem).leader.score
