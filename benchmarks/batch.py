@@ -12,7 +12,8 @@ from benchmarks.cases import services
 from benchmarks.harness import SCRATCH, Run, packplan, save, table
 
 # Name, job, applications and nodes.
-STUDIES = [("S(40, 24)", "schedule", 40, 24), ("S(200, 120)", "schedule", 200, 120)]
+STUDIES = [("S(40, 24)", "schedule", 40, 24), ("S(100, 60)", "schedule", 100, 60)]
+REPEATS = 3
 
 
 def write_study(job: str, apps: int, nodes: int) -> Path:
@@ -56,7 +57,9 @@ def times_read(study: Path) -> int:
 def rows() -> Iterator[tuple[object, ...]]:
     for name, job, apps, nodes in STUDIES:
         study = write_study(job, apps, nodes)
-        one, two, again = on_cores(1, study), on_cores(2, study), on_cores(2, study, fresh=False)
+        pairs = [(on_cores(1, study), on_cores(2, study)) for _ in range(REPEATS)]
+        one, two = (sorted(runs)[REPEATS // 2] for runs in zip(*pairs, strict=True))
+        again = on_cores(2, study, fresh=False)
         seconds = [f"{run.seconds:.1f} s" for run in (one, two, again)]
         yield (
             f"`{job}` on {name}",
@@ -76,7 +79,7 @@ def main() -> None:
         "Unchanged rerun",
         "Reads of the input",
     )
-    table("`packplan batch`, from start to report", header, rows())
+    table("`packplan batch`, from start to report; medians", header, rows())
 
 
 if __name__ == "__main__":

@@ -90,7 +90,7 @@ def change_table(result: StudyResult, most: int = 20) -> Iterator[RenderableType
     else:
         yield line(f"{title}: none in nodes, cost or Pending pods.")
     if result.baseline.dropped:
-        yield line(f"No longer in the study: {listing(result.baseline.dropped)}")
+        yield line(f"No longer in the study: {listing([repr(name) for name in result.baseline.dropped])}")
 
 
 def _changes(scenario: ScenarioResult) -> tuple[str, ...]:

@@ -69,6 +69,8 @@ def test_the_study_completes_when_a_worker_is_killed(dask, study, tmp_path):
     assert killed_at[0] < 150
     assert result.ok
     assert len(list(tmp_path.glob("out/plans/*.json"))) == 150
+    _, left_running = psutil.wait_procs(workers[1].children(), timeout=60)
+    assert not left_running
 
 
 def test_an_address_without_a_scheduler_is_bad_input(study, tmp_path, monkeypatch):

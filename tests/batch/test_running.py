@@ -190,7 +190,7 @@ def test_a_baseline_shows_what_changed(study, tmp_path):
     changes = " ".join(result.render().partition("Changes since")[2].split())
     assert "shrinks 12 → 8 $2,137 → $1,425 (-33%)" in changes
     assert "new no result before" in changes
-    assert "No longer in the study: gone" in changes
+    assert "No longer in the study: 'gone'" in changes
     assert "same" not in changes
     assert list(result.to_frame()["nodesBefore"][:2]) == [12, 12]
     with pytest.raises(planner.InputError, match=r"has no results\.json"):
@@ -203,3 +203,12 @@ def test_names_stay_names(study, tmp_path):
     assert len({name.lower() for name in plans(out)}) == len(names)
     assert "\n'=cmd()," in (out / "results.csv").read_text()
     assert "\\x1b[2J[red]" in result.render()
+
+
+def test_a_rightsized_fleet_carries_the_system_pods_that_it_was_sized_for(study, save, tmp_path):
+    path = study(fleet="fleet.json", removeNodes={"count": 1})
+    bought = planner.rightsize(tmp_path / "shop.yaml", types="m6i.2xlarge", time_limit=5)
+    save(bought.render("json"), "fleet.json")
+    (scenario,) = planner.run_study(path, tmp_path / "out").scenarios
+    assert scenario.figures.nodes_today == len(bought.nodes) - 1
+    assert planner.read_plan(tmp_path / "out" / scenario.file).workloads.keys() == bought.workloads.keys()

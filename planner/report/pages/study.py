@@ -46,7 +46,7 @@ def study_page(result: StudyResult) -> Page:
         [*study_view.headline(result), result.description],
         list(_tiles(result)),
         [
-            Section("Since the baseline", parts_of(study_view.change_table(result, _MOST_LISTED))),
+            Section("", parts_of(study_view.change_table(result, _MOST_LISTED))),
             Section("Across the matrix", list(_matrix(result))),
             Section("Named scenarios", _bars(named[:_MOST_ROWS], _is_priced(result))),
             Section("What went wrong", list(_problems(result)), detail=True),
