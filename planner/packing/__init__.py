@@ -1,4 +1,4 @@
-"""Vector bin packing with costs, tiers and rules between items: a Problem in, a Solution and its bounds out."""
+"""Vector bin packing with costs, tiers and rules: a Problem in, a Solution with its bounds out."""
 
 from planner.packing.check import violations
 from planner.packing.exact import write_model

@@ -1,4 +1,4 @@
-"""The assignment model (models/assignment.md), which with pooled bins is the pooled bound (models/pooled.md)."""
+"""The assignment model (models/assignment.md) and, with its bins pooled, the pooled bound."""
 
 from __future__ import annotations
 
@@ -158,7 +158,7 @@ class Assignment(Formulation):
     def _by_domain(
         self, items: tuple[int, ...], topology: int, domains: list[int] | None = None
     ) -> tuple[list[int], Sum, IntArray]:
-        """The domains as rules name them, the units of the items in each, and the most that one could hold."""
+        """The domains as rules name them, the items' units in each, and the most that one could hold."""
         members = np.array(items, dtype=np.int64)
         if topology == EACH_BIN:
             return self.shape.tolist(), Sum(self.units[members].T), self.per_bin[members].sum(axis=0)

@@ -116,7 +116,7 @@ class Board:
             return self.drafts.pop() if self.drafts else None
 
     def would_lead(self, score: Score) -> bool:
-        """Whether a score, perhaps of the first stages only, beats the leader's and is not proven impossible."""
+        """Whether a score, perhaps of the first stages only, beats the leader's and may be possible."""
         return score < self.leader.score[: len(score)] and score[-1] >= self.bound(score[:-1])
 
     def prove(self, held: Score, bound: float) -> None:

@@ -1,4 +1,4 @@
-"""Whether a packing keeps a problem's constraints, in plain counting that shares nothing with the searches."""
+"""Whether a packing keeps the constraints, by plain counting that shares nothing with the searches."""
 
 from __future__ import annotations
 

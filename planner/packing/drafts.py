@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import heapq
+from collections import defaultdict
+from itertools import groupby
 
 import numpy as np
 
@@ -48,11 +50,13 @@ def _deal(view: Reduction, fleet: IntArray) -> IntArray:
     domains = list(map(tuple, problem.domains.T.tolist()))
     dealt = dict.fromkeys(domains, 0.0)
     stock = problem.shapes.count.tolist()
+    members: defaultdict[int, list[int]] = defaultdict(list)
+    for shape, group in zip(view.members.tolist(), view.shape_group[view.members].tolist(), strict=True):
+        members[group].append(shape)
     shapes = np.empty_like(fleet)
-    for group in sorted(set(fleet.tolist()), key=lambda group: -size[group]):
-        members = view.members[view.shape_group[view.members] == group].tolist()
-        queue = sorted((dealt[domains[shape]], shape) for shape in members if stock[shape])
-        for slot in np.flatnonzero(fleet == group):
+    for group, slots in groupby(np.lexsort((fleet, -size[fleet])).tolist(), key=fleet.tolist().__getitem__):
+        queue = sorted((dealt[domains[shape]], shape) for shape in members[group] if stock[shape])
+        for slot in slots:
             shapes[slot] = shape = heapq.heappop(queue)[1]
             stock[shape] -= 1
             dealt[domains[shape]] += size[group]

@@ -59,7 +59,7 @@ def textbook(board: Board, engine: str, solver: str | None, seed: int, workers: 
 
 
 def prover(board: Board, seed: int) -> Task:
-    """Ask CP-SAT for something better than the leader, with more time on each round, while the model is small."""
+    """While the model is small, ask CP-SAT to beat the leader, with more time on each round."""
     seconds = FIRST_SLICE
     finished: set[tuple[Score, bool]] = set()
     while True:
@@ -92,6 +92,7 @@ def prover(board: Board, seed: int) -> Task:
             else:
                 seconds = min(2 * seconds, max(FIRST_SLICE, board.seconds / 4))
                 seed += 1
+        yield BUSY
 
 
 class _Exact:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -59,7 +60,7 @@ class Rows(NamedTuple):
 
     def each(self) -> Iterator[tuple[list[int], list[int], int, int]]:
         start, variables, coefficients, low, high = (array.tolist() for array in self)
-        for row, (begin, end) in enumerate(zip(start, start[1:], strict=False)):
+        for row, (begin, end) in enumerate(pairwise(start)):
             yield variables[begin:end], coefficients[begin:end], low[row], high[row]
 
 

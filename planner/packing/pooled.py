@@ -19,7 +19,7 @@ from planner.packing.reduction import Reduction
 
 # Limits on items times shapes: with a few caps, and with every rule.
 LARGEST_PLAIN, LARGEST_RULED = 100_000, 20_000
-# Limits on variables: for whole bins in the first round, and at all, as HiGHS cannot be stopped in time above it.
+# Limits on variables: for whole bins in the first round, and at all, since HiGHS is then slow to stop.
 LARGEST_QUICK, LARGEST_WHOLE = 1_000, 12_000
 MOST_MASKS, MOST_CAPS = 32, 16
 FIRST_SLICE = 0.25
@@ -37,7 +37,7 @@ class OnePool(Formulation):
         units = np.bincount(items.mask, items.count, len(allowed))
         pools = np.vstack([allowed[np.argsort(-units)[:MOST_MASKS]], allowed.any(axis=0)])
         for pool in {pool.tobytes(): pool for pool in pools}.values():
-            confined = ~allowed[:, ~pool].any(axis=1)[items.mask] & problem.placeable
+            confined = np.asarray(~allowed[:, ~pool].any(axis=1))[items.mask] & problem.placeable
             for demand, capacity in zip(items.demand.T, shapes.capacity.T, strict=True):
                 self._keep_capacity(demand * confined, capacity * pool)
         for rule in problem.rules:
@@ -54,7 +54,7 @@ class OnePool(Formulation):
 
     def _keep_cap(self, rule: Cap) -> None:
         problem, members = self.problem, list(rule.items)
-        open_to = problem.allowed[np.unique(problem.items.mask[members])].any(axis=0)
+        open_to = np.asarray(problem.allowed[np.unique(problem.items.mask[members])].any(axis=0))
         left, units = Sum(self.left[members]), problem.items.count[members].sum()
         if rule.topology == EACH_BIN:
             room = np.full(len(open_to), rule.limit)
@@ -167,7 +167,7 @@ def pooled_bounds(board: Board) -> Task:
 
 
 def _worth_bounding(board: Board) -> list[Score]:
-    """What the leader holds before each open stage; and the best that it could come to hold before the cost."""
+    """What the leader holds before each open stage, and the best that it could hold before the cost."""
     score, ideal = board.leader.score, board.ideal()
     stages = [] if board.expect_first_packing else board.open_stages(score)
     return [score[:stage] for stage in stages] + ([ideal] if ideal < score[:-1] else [])

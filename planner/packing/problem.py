@@ -121,7 +121,7 @@ def givens(rule: Rule) -> Mapping[int, int]:
 
 @dataclass(frozen=True)
 class Quota:
-    """The summed `weight` of the bins in use is at most `most`, and at least `least` (empty bins are bought)."""
+    """The summed `weight` of the bins in use is at most `most`; empty bins are bought to reach `least`."""
 
     weight: IntArray  # [shape]
     most: int
@@ -130,7 +130,7 @@ class Quota:
 
 @dataclass(frozen=True)
 class Problem:
-    """Every acceptable packing keeps the masks, `rules`, `quotas` and the capacities, so bounds rest on those.
+    """Every acceptable packing keeps the masks, `rules`, `quotas` and capacities, so bounds rest on those.
 
     `search_rules` and `search_resources` are stricter than the truth: a search keeps them, because they lead
     to acceptable packings, but no bound or proof may use them.

@@ -1,4 +1,4 @@
-"""A smaller problem with the same optimum: like items and shapes merged, and needless shapes and rules gone."""
+"""A smaller problem with the same optimum: like items and shapes merged, needless shapes and rules gone."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import numpy as np
 from planner.packing.problem import (
     EACH_BIN,
     LEFT_OUT,
+    BoolArray,
     Cap,
     Conflict,
     IntArray,
@@ -180,8 +181,8 @@ def _enough_bins(problem: Problem) -> IntArray:
     return enough
 
 
-def _dominators(problem: Problem, shapes: IntArray, setting: IntArray, unlimited: np.ndarray) -> IntArray:
-    """For each of `shapes`, the position of one that never runs out and is as good in every way, or its own."""
+def _dominators(problem: Problem, shapes: IntArray, setting: IntArray, unlimited: BoolArray) -> IntArray:
+    """For each of `shapes`, the position of one that never runs out and is no worse, or else its own."""
     cost, optional = problem.shapes.cost[shapes], ~problem.shapes.always_used[shapes]
     merits = np.column_stack([-cost, problem.shapes.capacity[shapes], -problem.quota_weights.T[shapes]])
     allowed = np.packbits(problem.allowed[:, shapes], axis=0).T

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from planner.packing.linear import Model, Sum
-from planner.packing.problem import LEFT_OUT, IntArray, Problem, Score
+from planner.packing.problem import LEFT_OUT, IntArray, Problem, Score, ranks
 
 
 def occupied(problem: Problem, packing: IntArray) -> IntArray:
@@ -44,8 +44,7 @@ def bins_in_use(problem: Problem, packing: IntArray, counts: IntArray) -> IntArr
     """The bins that hold a unit, and the first empty ones that bring each shape to its count."""
     holding = np.unique(packing[packing != LEFT_OUT])
     missing = counts - np.bincount(problem.shape_of(holding), minlength=len(counts))
-    empty = [
-        np.setdiff1d(problem.first_bin[shape] + np.arange(counts[shape]), holding)[: missing[shape]]
-        for shape in np.flatnonzero(missing)
-    ]
-    return np.sort(np.concatenate([holding, *empty]))
+    shapes = np.repeat(np.arange(len(counts)), counts)
+    empty = np.setdiff1d(problem.first_bin[shapes] + ranks(shapes), holding)
+    shapes = problem.shape_of(empty)
+    return np.union1d(holding, empty[ranks(shapes) < missing[shapes]])

@@ -32,7 +32,7 @@ def write_patterns(path):
             (shape, *holds)
             for shape, (capacity,) in enumerate(EXAMPLE.shapes.capacity)
             for holds in itertools.product(*map(range, most + 1))
-            if 0 <= (free := capacity - sizes @ holds) and ((holds == most) | (sizes > free)).all()
+            if (free := capacity - sizes @ holds) >= 0 and ((holds == most) | (sizes > free)).all()
         ]
     )
     stated = Formulation(EXAMPLE, np.arange(2), EXAMPLE.shapes.count, whole_units=False)

@@ -1,12 +1,15 @@
 """What `solve` promises its callers, whatever the engine."""
 
 import _thread
+import itertools
 import threading
 
 import numpy as np
 import pytest
 
 from planner.packing import EACH_BIN, LEFT_OUT, Cap, Quota, Refused, solve, violations
+from planner.packing.board import Board
+from planner.packing.exact import prover
 from tests.packing.problems import ints, problem_of
 
 every_engine = pytest.mark.parametrize("engine", ["auto", "cpsat", "milp"])
@@ -79,7 +82,7 @@ def test_large_textbook_model_is_refused(engine):
 
 
 def test_unknown_solver_is_refused_with_those_found():
-    with pytest.raises(Refused, match="'nonesuch'.*HiGHS"):
+    with pytest.raises(Refused, match=r"'nonesuch'.*HiGHS"):
         solve(AWKWARD, seconds=1, engine="milp", solver="nonesuch")
 
 
@@ -145,3 +148,8 @@ def test_progress_only_improves():
     steps = [(-step.placed[0], step.cost) for step in [*seen, solution]]
     assert steps == sorted(steps, reverse=True)
     assert solution.cost_bound <= solution.cost < 150
+
+
+def test_prover_yields_once_the_time_is_up():
+    board = Board(AWKWARD, deadline=0)
+    assert len(list(itertools.islice(prover(board, seed=0), 3))) == 3

@@ -117,7 +117,7 @@ class Generation:
         return True
 
     def _dive(self) -> Task:
-        """Settle on patterns a few at a time, and price again for what is left, while that could beat the leader."""
+        """Settle on a few patterns at a time and price what is left, while that could beat the leader."""
         master, fixed = self.master, np.zeros(0, dtype=np.int64)
         supply = self.view.problem.items.count.copy()
         promising: tuple[IntArray, FloatArray, FloatArray] | None = None

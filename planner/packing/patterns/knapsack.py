@@ -95,13 +95,11 @@ def _narrow(t: Tables, k: Knapsack, depth: int, start: int, room: float, needed:
     length, rate = 0, 0.0
     for position in range(start, k.stack[depth, LENGTH]):
         item = k.options[depth, position]
-        if k.weight[item] <= room and (
-            length == 0 or k.value[item] + (room - k.weight[item]) * rate > needed
-        ):  # noqa: SIM102
-            if _fits(t, k, item):
-                rate = k.value[item] / k.weight[item] if length == 0 else rate
-                k.options[depth + 1, length] = item
-                length += 1
+        promising = length == 0 or k.value[item] + (room - k.weight[item]) * rate > needed
+        if promising and k.weight[item] <= room and _fits(t, k, item):
+            rate = k.value[item] / k.weight[item] if length == 0 else rate
+            k.options[depth + 1, length] = item
+            length += 1
     k.stack[depth + 1, NEXT], k.stack[depth + 1, LENGTH] = 0, length
 
 

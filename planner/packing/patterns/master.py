@@ -1,4 +1,4 @@
-"""The linear program that chooses how many bins follow each known pattern, and the bound that its duals give."""
+"""The linear program that chooses how many bins follow each known pattern, and the bound from its duals."""
 
 from __future__ import annotations
 

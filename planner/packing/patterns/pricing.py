@@ -1,4 +1,4 @@
-"""For given values of the items: the patterns worth adding, and a bound on what a bin of each shape can hold."""
+"""For given values of the items: the patterns worth adding, and a ceiling on the worth of any other."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Steers the local search: ask for a little more than the leader has, and repair the faults that this causes."""
+"""Steers the local search: ask for a little more than the leader has, and repair the resulting faults."""
 
 from __future__ import annotations
 

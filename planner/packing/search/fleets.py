@@ -52,7 +52,7 @@ def widened(shop: Workshop, layout: Layout, bins: int, rng: np.random.Generator)
     counts = np.bincount(layout.fleet, minlength=len(problem.shapes.count))
     stock = np.minimum(problem.shapes.count - counts, bins)
     shapes = np.repeat(
-        np.arange(len(stock)), np.minimum(stock, 1 + 8 * bins // max(1, np.count_nonzero(stock)))
+        np.arange(len(stock)), np.minimum(stock, 1 + 8 * bins // max(1, int(np.count_nonzero(stock))))
     )
     shapes = rng.permutation(shapes)[:bins]
     for weight, most in zip(problem.quota_weights, problem.quota_limits[1], strict=True):
@@ -72,7 +72,7 @@ def thinned(shop: Workshop, layout: Layout, bins: int, rng: np.random.Generator)
 def exchanged(
     shop: Workshop, layout: Layout, rng: np.random.Generator, *, saving: bool = True
 ) -> Layout | None:
-    """With a few bins exchanged for others: of many random exchanges, the one that seems easiest to repair."""
+    """With a few bins exchanged for others: of many random exchanges, the one that seems easiest."""
     problem, shapes = shop.problem, shop.problem.shapes
     loads = layout.loads(problem)
     closing, opening = _sample_exchanges(shop, layout, loads, rng, saving)

@@ -7,8 +7,8 @@ from planner.packing.search.jit import helper, inlined, kernel
 from planner.packing.search.state import FAULTS, NONE, SLOTS, State, Tables, allows, draw, is_ruled, move
 
 MOVE_STEPS = 20
-# `scatter` compares this many slots that have room, and gives up looking for one after this many in all.
-CHOICES, LOOKS = 48, 2000
+# `scatter` compares up to this many slots that have room among this many in all, and tries harder for one.
+CHOICES, LOOKS = 48, 400
 FAULT_PRICE = 1e6
 
 
@@ -80,7 +80,7 @@ def _open_for(t: Tables, s: State, unit: int, shapes: IntArray) -> None:
 
 @kernel
 def first_fit(t: Tables, s: State, units: IntArray, shapes: IntArray, start: int, effort: int) -> int:
-    """Put each unit where it causes no fault: in the first such slot, else in a new one of the first shape."""
+    """Put each unit in the first slot where it causes no fault, else in a new one of the first shape."""
     first = 0  # no earlier slot has room for the item at hand
     for position in range(start, len(units)):
         unit = units[position]
@@ -135,7 +135,7 @@ def scatter(t: Tables, s: State, units: IntArray, start: int, effort: int) -> in
             choices += int(price <= 0)
             looks += 1
             effort -= 3
-            if choices >= CHOICES or looks >= LOOKS:
+            if choices * LOOKS + looks * CHOICES >= CHOICES * LOOKS and (choices > 0 or looks >= 4 * LOOKS):
                 break
         move(t, s, unit, best)
         if effort <= 0:

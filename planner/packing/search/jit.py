@@ -131,9 +131,9 @@ def _start_compiler() -> subprocess.Popen[bytes]:
 
 def compile_all() -> None:
     """Fill the cache if need be, and load it."""
-    from planner.packing.search.samples import sample_arguments
-
     import numba
+
+    from planner.packing.search.samples import sample_arguments
 
     for function, dispatcher in _dispatchers().items():
         dispatcher.compile(tuple(map(numba.typeof, sample_arguments(function))))

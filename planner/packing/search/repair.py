@@ -1,7 +1,7 @@
 """Kernels that remove faults: by trading units between slots, or by leaving units out.
 
-`repair` takes a faulty slot and makes the best trade of a *bundle* of its units (none, one or two) for a bundle
-of another slot. Where no trade lowers the weighted sum of faults, the fault's weight rises until one does.
+`repair` takes a faulty slot and makes the best trade of a *bundle* of its units (none, one or two) for a
+bundle of another slot. Where no trade lowers the weighted faults, that fault's weight rises until one does.
 """
 
 from __future__ import annotations
@@ -27,11 +27,10 @@ from planner.packing.search.state import (
     move,
 )
 
-# Any overload counts as this much more, in typical demands, or the last few bytes would never be worth a move.
+# Any overload counts as this much more, in typical demands, or the last bytes would never be worth a move.
 THRESHOLD = 0.1
-GROWTH = 1.2
-FADING = 0.9
-FADE_EVERY = 1.0
+# A weight grows by this factor at each stall; after a stall for each slot, all are raised to this power.
+GROWTH, FADING = 1.2, 0.9
 # Pairs are bundled only in slots with at most this many units.
 FEW_UNITS = 6
 OUTSIDERS_SEEN = 48
@@ -96,7 +95,7 @@ def _bundle_up(t: Tables, s: State, slot: int, row: int, end: int, pairs: bool) 
 
 @inlined
 def _gather(t: Tables, s: State, home: int, focus: int, slot: int, pairs: bool) -> int:
-    """List bundles of the slots from `slot` on that allow the focus unit, and some units that are left out."""
+    """List some left-out units, then bundles of the slots from `slot` on that allow the focus unit."""
     row, end, slots = OWN_BUNDLES, OWN_BUNDLES + OTHER_BUNDLES, s.counters[SLOTS]
     for _ in range(min(OUTSIDERS_SEEN, s.counters[OUTSIDERS])):
         row = _note(s, row, LEFT_OUT, s.outsiders[draw(s, s.counters[OUTSIDERS])], NONE)
@@ -228,7 +227,7 @@ def _stall(t: Tables, s: State, fault: int) -> None:
         if s.free[fault, resource] < 0:
             s.weight[fault, resource] = min(1e9, s.weight[fault, resource] * GROWTH)
     s.counters[STALLS] += 1
-    if s.counters[STALLS] >= FADE_EVERY * s.counters[SLOTS] + 20:
+    if s.counters[STALLS] >= s.counters[SLOTS] + 20:
         s.counters[STALLS] = 0
         for slot in range(s.counters[SLOTS]):
             for resource in range(len(t.scale)):

@@ -106,16 +106,23 @@ def tabulate(problem: Problem) -> Tables:
         return np.array(values, dtype=np.int64, order="C")
 
     return Tables(
-        *map(flat, (problem.item_of_unit, problem.first_unit, items.demand, items.tier, items.mask)),
-        np.array(problem.allowed, dtype=np.bool_, order="C"),
-        *map(flat, (problem.shapes.capacity, problem.shapes.cost, problem.domains, problem.quota_weights)),
-        np.maximum(1, count @ (items.demand > 0)) / np.maximum(1, count @ items.demand),
-        flat(rows),
-        flat(given).reshape(-1, 2),
-        flat(members),
-        flat(np.cumsum([0, *map(len, roles)])),
-        flat(list(chain.from_iterable(roles))),
-    )  # type: ignore[call-arg]
+        item_of=flat(problem.item_of_unit),
+        first_unit=flat(problem.first_unit),
+        demand=flat(items.demand),
+        tier=flat(items.tier),
+        mask=flat(items.mask),
+        allowed=np.array(problem.allowed, dtype=np.bool_, order="C"),
+        capacity=flat(problem.shapes.capacity),
+        cost=flat(problem.shapes.cost),
+        domains=flat(problem.domains),
+        quota_weights=flat(problem.quota_weights),
+        scale=np.maximum(1, count @ (items.demand > 0)) / np.maximum(1, count @ items.demand),
+        rules=flat(rows),
+        givens=flat(given).reshape(-1, 2),
+        members=flat(members),
+        first_role=flat(np.cumsum([0, *map(len, roles)])),
+        roles=flat(list(chain.from_iterable(roles))),
+    )
 
 
 def new_state(problem: Problem, tables: Tables, fleet: IntArray, *, spare: int, seed: int) -> State:
@@ -231,7 +238,7 @@ def _skew(t: Tables, s: State, rule: int) -> int:
 
 @inlined
 def _count(t: Tables, s: State, role: int, slot: int, step: int) -> int:
-    """Count a unit into or out of a slot whose list lacks it; gives the change in how far its rule is broken."""
+    """Count a unit into or out of a slot whose list lacks it; gives the change in its rule's breach."""
     rule, side = role >> 1, role & 1
     kind, topology, cells = t.rules[rule, KIND], t.rules[rule, TOPOLOGY], t.rules[rule, CELLS]
     if topology == EACH_BIN:

@@ -58,7 +58,7 @@ class Workshop:
 
     @cached_property
     def needs(self) -> list[tuple[IntArray, IntArray, bool]]:
-        """For each Need: its units, those that can provide (smallest first), and whether a domain is served."""
+        """For each Need: its units, its providers (smallest first), and whether some domain is served."""
         first = self.problem.first_unit.tolist()
 
         def units(items: tuple[int, ...]) -> IntArray:
@@ -162,7 +162,7 @@ class Workbench:
         return self._sweep(greedy.shrink, np.flatnonzero(optional & holding), self.shop.by_cost)
 
     def repair(self, effort: int, tiers: int, wanted: Callable[[], bool]) -> Generator[bool, None, int]:
-        """Trade, also with left-out units of the first tiers, and beyond the effort while faults keep falling.
+        """Trade, also with left-out units of the first tiers; beyond the effort while faults keep falling.
 
         Gives the effort spent.
         """

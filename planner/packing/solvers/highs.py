@@ -10,13 +10,15 @@ import highspy
 import numpy as np
 
 from planner.packing.linear import UNLIMITED, Model, OnStart, Outcome, Sum, lowest_terms, whole_bound
-from planner.packing.problem import IntArray
+from planner.packing.problem import FloatArray, IntArray
 
 Status = highspy.HighsModelStatus
 
 
-def load(model: Model, variables: IntArray, costs: IntArray, *, integer: bool = True) -> highspy.Highs:
-    highs = highspy.Highs()
+def load(
+    model: Model, variables: IntArray, costs: IntArray | FloatArray, *, integer: bool = True
+) -> highspy.Highs:
+    highs = highspy.Highs()  # type: ignore[no-untyped-call]
     highs.setOptionValue("output_flag", False)
     count, rows = len(model.low), model.rows()
     highs.addVars(count, np.array(model.low, dtype=float), np.array(model.high, dtype=float))
