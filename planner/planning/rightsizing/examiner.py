@@ -18,7 +18,7 @@ _SHARE_OF_ONE_TRIAL = 0.15  # of the time limit
 # For sizing a trial without a clock, so that the same input gets the same trial.
 _SECONDS_PER_POD = 25e-6
 _WORTH_PROCESSES, _MOST_PROCESSES = 40, 8  # pods; processes
-_HARD_ORDERS = 3
+_HARD_ORDERS = 4
 
 _replayer: Replayer  # of a worker process
 
@@ -71,10 +71,12 @@ class Examiner:
         for start in range(0, len(fleets), self._width):
             batch = fleets[start : start + self._width]
             orders = [LARGEST_FIRST] if self.replayer.enforced else list(self._hard)
-            screened = self._run([Task(fleet, orders, self._most_cases) for fleet in batch], deadline)
+            # The hardest of hundreds of orders may break a fleet that is good enough.
+            spare = int(len(orders) == _HARD_ORDERS and self._orders == ORDERS)
+            screened = self._run([Task(fleet, orders, self._most_cases, spare) for fleet in batch], deadline)
             for fleet, misses in zip(batch, screened, strict=True):
                 self._remember(misses)
-                if not misses and (passed := self._examine(fleet, deadline)):
+                if len(misses) <= spare and (passed := self._examine(fleet, deadline)):
                     return passed
         return None
 

@@ -30,6 +30,7 @@ class Hunt:
         self._sketch, self._examiner, self._takers = sketch, examiner, takers
         self._deadline, self._on_better = deadline, on_better
         self._tries = min(_MOST_TRIES, 2 + examiner.replays // 15)
+        self._patience = max(1, min(int(examiner.trial_seconds / 4), 8))  # rounds without a cheaper fleet
         self._failed: list[dict[int, int]] = []
         self._passed: list[Passed] = []  # each is cheaper than the one before
         self._failed_at: dict[int, list[float]] = {}  # style -> budgets
@@ -83,14 +84,14 @@ class Hunt:
             self._grow()
 
     def _descend(self, least: float) -> None:
-        low = least
-        while self.best and (highest := self.cost * (1 - _LEAST_SAVING)) > least:
+        low, patience = least, self._patience
+        while patience and self.best and (highest := self.cost * (1 - _LEAST_SAVING)) > least:
             is_last = low > highest * 0.98
             budget = highest if is_last else (low + highest) / 2
             if self._try(budget, self._tries * (1 + is_last)):
-                low = min(low, self.cost * 0.94)
+                low, patience = min(low, self.cost * 0.95), self._patience
             elif is_last:
-                return
+                patience -= 1
             else:
                 low = budget
 
@@ -148,11 +149,11 @@ class Hunt:
                 yield mix, style
 
     def _untried(self, ranks: Mapping[Mix, float]) -> Iterator[Mix]:
-        """Without more than two of a size, and those that are part of a mix that failed."""
+        """Without more than three of a size, and those that are part of a mix that failed."""
         sizes = Counter[int]()
         for mix in ranks:
             size = sum(count for _, count in mix)
-            if sizes[size] < 2 and not any(all(each.get(k, 0) >= n for k, n in mix) for each in self._failed):
+            if sizes[size] < 3 and not any(all(each.get(k, 0) >= n for k, n in mix) for each in self._failed):
                 sizes[size] += 1
                 yield mix
 

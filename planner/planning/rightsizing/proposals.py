@@ -2,7 +2,7 @@
 
 A scheduler spreads replicas over nodes whatever their size, so small nodes among large ones fill up first and
 stop being of use to pods that must keep apart. A style therefore keeps the nodes of the main pool to one size
-or two. Which size is best, only trials tell.
+or two, and a filler. Which size is best, only trials tell.
 """
 
 import time
@@ -27,7 +27,7 @@ def styles(sketch: Sketch, tightest: Mix) -> list[Mask]:
     for kind, count in tightest:
         spent[groups[kind]] += round(count * sketch.price[kind] * 1e6)
     in_main = np.array([group == max(spent, key=spent.__getitem__, default=None) for group in groups])
-    vcpu = np.array([offer.machine.vcpu for offer in sketch.offers])
+    vcpu = sketch.vcpu
     sizes = np.unique(vcpu[in_main]).tolist()
     found = [vcpu > 0, *(~in_main | (vcpu == size) for size in sizes)]
     found += [~in_main | (vcpu == small) | (vcpu == large) for small, large in pairwise(sizes)]
@@ -54,7 +54,13 @@ def likeliest(
         if ranks[ranked[0]] < best + 1e-3 or time.monotonic() > deadline:
             break
         best, beam = ranks[ranked[0]], _unlike([mix for mix in ranked if mix not in expanded])
-    return {mix: ranks[mix] for mix in ranked if ranks[mix] > LACKING}
+    # One smaller node may take up what is left of the budget.
+    if len(fillers := np.flatnonzero(~style & (sketch.vcpu < sketch.vcpu[style].max()))):
+        for mix in _unlike(ranked):
+            ranks.update(_neighbours(sketch, mix, fillers, budget, most_added=1))
+    return {
+        mix: ranks[mix] for mix in sorted(ranks, key=ranks.__getitem__, reverse=True) if ranks[mix] > LACKING
+    }
 
 
 def _unlike(mixes: Sequence[Mix]) -> list[Mix]:
@@ -66,12 +72,14 @@ def _unlike(mixes: Sequence[Mix]) -> list[Mix]:
     return list(by_kinds.values())
 
 
-def _neighbours(sketch: Sketch, mix: Mix, addable: Ints, budget: float) -> Iterator[tuple[Mix, float]]:
+def _neighbours(
+    sketch: Sketch, mix: Mix, addable: Ints, budget: float, most_added: int | None = None
+) -> Iterator[tuple[Mix, float]]:
     """The best of: take some nodes of a kind away, and spend some of what is free on any one kind."""
     kinds, counts = np.array(mix, np.int64).reshape(-1, 2).T
     rests = _rests(counts)[: max(2 * len(mix) + 1, _CELLS // (3 * len(addable) * sketch.rows))]
     free = np.maximum(budget - rests @ sketch.price[kinds], 0)
-    most = np.minimum(free[:, None] * (1 + 1e-9) // sketch.price[addable], sketch.most_nodes)
+    most = np.minimum(free[:, None] * (1 + 1e-9) // sketch.price[addable], most_added or sketch.most_nodes)
     added = np.stack([most, np.ceil(most / 3), np.minimum(most, 1)], axis=2)
     added[:, 0, 1] = 0
     ranks = sketch.rank(Variations(kinds, rests, addable, added), budget)

@@ -47,6 +47,7 @@ class Sketch:
         self.kinds = [*market.kinds, *self._pinned_kinds()]
         self.offers = [market.offers[kind[0]] for kind in self.kinds]
         self.price: Floats = np.array([offer.price for offer in self.offers])
+        self.vcpu: Floats = np.array([offer.machine.vcpu for offer in self.offers])
         self._pinned_price = np.where(np.arange(len(self.kinds)) >= len(market.kinds), self.price, 0)
         self._pool = np.unique([offer.pool_name for offer in self.offers], return_inverse=True)[1]
         self._type = np.unique([f"{o.pool_name} {o.machine.name}" for o in self.offers], return_inverse=True)[
