@@ -15,7 +15,6 @@ demo: $(VENV)/.installed
 	$(BIN)/packplan compare instances/shop.yaml
 
 test: $(VENV)/.dev
-	$(BIN)/python -c 'import planner; planner.warm_up()'
 	$(BIN)/pytest $(ARGS)
 
 lint: $(VENV)/.dev

@@ -8,7 +8,7 @@ from planner.version import __version__
 if TYPE_CHECKING:
     from planner.batch.running import run_study
     from planner.cluster import Cluster, InputError, load
-    from planner.cluster.snapshot import snapshot
+    from planner.cluster.snapshot import Snapshot, snapshot
     from planner.planning.bind import bind
     from planner.planning.compare import Comparison, compare
     from planner.planning.consolidation.job import consolidate
@@ -23,18 +23,20 @@ if TYPE_CHECKING:
     from planner.planning.schedule import schedule
     from planner.planning.study_result import StudyResult
     from planner.planning.verify import Verdict, verify
-    from planner.report.export import export
+    from planner.report.export import Export, export
     from planner.scheduler import Plugin
 
 __all__ = [
     "Cluster",
     "Comparison",
     "Consolidation",
+    "Export",
     "InputError",
     "Inspection",
     "Plan",
     "Plugin",
     "Rightsizing",
+    "Snapshot",
     "StudyResult",
     "Verdict",
     "__version__",
@@ -58,7 +60,7 @@ __all__ = [
 # Each name is imported on first use, so that a command pays only for what it runs.
 _EXPORTS = {
     "cluster": ("Cluster", "InputError", "load"),
-    "cluster.snapshot": ("snapshot",),
+    "cluster.snapshot": ("Snapshot", "snapshot"),
     "scheduler": ("Plugin",),
     "planning.bind": ("bind",),
     "planning.compare": ("Comparison", "compare"),
@@ -74,7 +76,7 @@ _EXPORTS = {
     "planning.schedule": ("schedule",),
     "planning.study_result": ("StudyResult",),
     "planning.verify": ("Verdict", "verify"),
-    "report.export": ("export",),
+    "report.export": ("Export", "export"),
     "batch.running": ("run_study",),
 }
 

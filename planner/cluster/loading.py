@@ -28,6 +28,7 @@ from planner.cluster.pods import Pod
 from planner.cluster.quantity import PODS
 from planner.cluster.schema import Labels, Schema, validate
 from planner.cluster.selectors import equal_to
+from planner.cluster.snapshot_listing import listing_notes
 from planner.cluster.storage import Reference
 from planner.cluster.workloads import WORKLOAD_KINDS, Workload, autoscaler_bounds, read_workload
 
@@ -189,6 +190,7 @@ def _gaps(
         yield f"Pods whose claim or volume the input lacks: {running}; each is held to its zone, if any"
     if planned:
         yield f"Pods whose volumes the input does not show: {planned}; these are taken to attach anywhere"
+    yield from listing_notes(others)
     for manifest in others:
         if manifest.kind == "Kustomization" and manifest.group.startswith("kustomize.config"):
             yield f"{manifest.source} is not applied; for its effect, pipe `kustomize build` into packplan"

@@ -50,6 +50,9 @@ class Result(Model):
         """The rows of the CSV output; needs the extra `notebook`."""
         return _report().to_frame(self)
 
+    def _repr_pretty_(self, printer: Any, _: bool) -> None:
+        printer.text(self.render())
+
     def _repr_html_(self) -> str:
         return str(_report().notebook_html(self))
 

@@ -9,7 +9,7 @@ from planner.cluster.quantity import parse_amount
 from planner.cluster.schema import validate
 from planner.cluster.selectors import Taint
 from planner.planning.assembly import nodes_in_use, remarks
-from planner.planning.eviction import blockers
+from planner.planning.eviction import belongs_to_node, blockers, node_blocker
 from planner.planning.plan import Basis, Plan, PlanNode, PlanSource, Preempted, read_plan
 from planner.planning.result import Model, Result
 from planner.planning.stranding import content_pods, stranded
@@ -72,6 +72,8 @@ def violations(plan: Plan, cluster: Cluster, config: SchedulerConfig) -> list[Vi
             for pod in stranded(framework, content)
         ]
         found += _end_state(plan, framework, basis)
+    if plan.drain:
+        found += _drains(plan, framework, basis)
     if basis.job == "rightsize":
         from planner.planning.rightsizing.admissible import fleet_violations
 
@@ -115,6 +117,7 @@ def _moves(plan: Plan, today: Cluster, staged: Cluster, basis: Basis) -> Iterato
     touched = [staged.pod_named.get(key) for key in {each.pod for each in plan.placements} | victims]
     running = sorted((pod for pod in touched if pod and pod.node in staged.node_named), key=lambda p: p.key)
     pinned = blockers(staged, basis.evict) if running and not basis.from_scratch else {}
+    drained = set(plan.drain)
     for pod in running:
         if basis.job == "schedule" and (
             pod.key in victims or (basis.from_scratch and not pod.cls.is_overhead)
@@ -125,6 +128,8 @@ def _moves(plan: Plan, today: Cluster, staged: Cluster, basis: Basis) -> Iterato
             reason = "it belongs to its node"
         elif basis.job in ("schedule", "bind"):
             reason = f"{basis.job} moves no pod"
+        elif basis.job == "consolidate" and pod.node not in drained:
+            reason = "its node is not drained"
         if reason:
             yield Violation(rule="pinned", pod=pod.key, node=pod.node, message=f"it must stay: {reason}")
     for each in plan.placements:
@@ -192,12 +197,19 @@ def _end_state(plan: Plan, framework: Framework, basis: Basis) -> Iterator[Viola
         if pod.cls.is_daemon and pod.only_node in in_use and pod not in where and pod.key not in excused:
             message = f"{pod.cls.owner} has no pod on a node that is in use"
             yield Violation(rule="daemonset", pod=pod.key, node=pod.only_node, message=message)
+
+
+def _drains(plan: Plan, framework: Framework, basis: Basis) -> Iterator[Violation]:
+    state = framework.state
+    pinned = blockers(state.cluster, basis.evict)
     for name in plan.drain:
         if name not in state.table.index:
             yield Violation(rule="unknown", node=name, message="the input has no such node")
-        elif left := [p.key for p in state.pods_on[state.table.index[name]] if _needs_moving(p)]:
-            yield Violation(rule="drain", pod=left[0], node=name, message="it is left on a drained node")
-
-
-def _needs_moving(pod: Pod) -> bool:
-    return not (pod.cls.is_overhead or pod.cls.terminating or pod.fixed)
+            continue
+        if blocker := node_blocker(state.cluster.node_named[name], basis.evict):
+            yield Violation(rule="drain", node=name, message=f"it must stay: {blocker.reason}")
+        for pod in state.pods_on[state.table.index[name]]:
+            if not (belongs_to_node(pod) or pod.cls.terminating):
+                yield Violation(rule="drain", pod=pod.key, node=name, message="it is left on a drained node")
+            elif pod in pinned and pinned[pod].override == "annotated":
+                yield Violation(rule="pinned", pod=pod.key, node=name, message=pinned[pod].reason)

@@ -129,4 +129,7 @@ def gain(comparison: Comparison) -> str:
     if not gains:
         return f"{subject} gains nothing over {rival}."
     listed = " and ".join(filter(None, (", ".join(gains[:-1]), gains[-1])))
-    return f"Against {rival}, {subject.lower()} {listed}."
+    sentence = f"Against {rival}, {subject.lower()} {listed}"
+    if is_today and (idle := base.nodes_today - base.nodes_used):
+        sentence += f", beside {count(idle, 'node')} that today's bill includes although unused"
+    return f"{sentence}."

@@ -40,7 +40,7 @@ def victim(name, by):
         (plan("db b", basis={"job": "schedule"}), ["pinned"]),
         (plan("urgent a", preempted=victim("web", "urgent"), basis={"job": "schedule"}), []),
         (plan("big a", preempted=victim("web", "big"), basis={"job": "schedule"}), ["preemption"]),
-        (plan(drain=["a"]), ["drain"]),
+        (plan(drain=["a"]), ["drain", "drain"]),
         ({"placements": [{"pod": "default/db", "node": "a", "from": "b"}]}, ["stale"]),
     ],
 )
