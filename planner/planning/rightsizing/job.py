@@ -15,7 +15,15 @@ from planner.planning.rightsizing.chooser import Choice, Chooser
 from planner.planning.rightsizing.delivery import deliver
 from planner.planning.rightsizing.market import Layout, Market
 from planner.planning.rightsizing.model import Packing, Rightsizing, Survive
-from planner.planning.rightsizing.terms import node_setup, one_of, pools_for, traits, with_cluster, words
+from planner.planning.rightsizing.terms import (
+    node_setup,
+    one_of,
+    pools_for,
+    traits,
+    with_cluster,
+    words,
+    zone_names,
+)
 from planner.planning.search import OnProgress, Search
 from planner.scheduler import ConfigSource, Plugin, load_config
 
@@ -61,7 +69,9 @@ def rightsize(
     prices = load_catalog(catalog, today.nodes)
     today = _with_system_pods(today, prices) if system_pods else today
     setup = node_setup(prices, formula, kubelet_config, max_pods, today.nodes)
-    terms = with_cluster(Terms(prices, setup, words(types), words(zones), traits(allow), max_vcpu), today)
+    terms = with_cluster(
+        Terms(prices, setup, words(types), zone_names(zones), traits(allow), max_vcpu), today
+    )
     market = Market(today, config, pools_for(stated, terms), terms, headroom / 100)
     if not market.offers:
         raise InputError(

@@ -168,6 +168,10 @@ class _Screen:
         route, allowed = self._framework.route(pod.cls), self._allowed(pod.cls)
         if reason := route.held_back or route.rejection:
             return reason
+        table = self._state.table
+        if unmet := [r for r in pod.cls.node_choice.selector if not table.matching((r,)).any()]:
+            labels = ", ".join(f"{each.key}={','.join(each.values)}" for each in unmet)
+            return f"It fits no type on offer: it selects {labels}, which no pool's nodes have; see --pools."
         if not allowed.any():
             reasons = [reason for reason, _ in count_reasons(self._framework.failures(pod)).most_common(3)]
             return f"It fits no type on offer: {'; '.join(reasons) or 'none has room for its DaemonSets'}."

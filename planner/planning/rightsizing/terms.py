@@ -16,6 +16,7 @@ from planner.fleet.kubelet import KubeletSource, load_kubelet
 from planner.fleet.machines import Trait
 from planner.fleet.offers import Terms
 from planner.fleet.pools import Pool, pools_of
+from planner.fleet.pools_file import label_value
 
 
 def one_of(option: str, value: object, choices: Collection[str]) -> None:
@@ -33,6 +34,13 @@ def traits(allow: str | Collection[str]) -> frozenset[Trait]:
     for name in words(allow):
         one_of("--allow", name, get_args(Trait))
     return cast(frozenset[Trait], frozenset(words(allow)))
+
+
+def zone_names(zones: str | Collection[str]) -> list[str]:
+    try:
+        return [label_value(name) for name in words(zones)]
+    except ValueError as error:
+        raise InputError(f"--zones {','.join(words(zones))}: each {error}") from None
 
 
 def node_setup(

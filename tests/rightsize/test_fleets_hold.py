@@ -1,0 +1,99 @@
+"""Recommendations against orders that they have not seen, the real scheduler, and their exports."""
+
+from random import Random
+
+import pytest
+import yaml
+
+import planner
+from benchmarks.cases import services
+from tests import realkube
+from tests.random_clusters import random_cluster
+
+TYPES = "c6a.large,c6a.xlarge,m6a.xlarge,m6a.2xlarge,r6a.xlarge,m6a.4xlarge"
+
+
+def exported(plan, objects, output):
+    return list(yaml.safe_load_all(planner.export(plan, objects, output).text))
+
+
+@pytest.fixture(scope="module")
+def apps():
+    return list(services(12, as_pods=True, seed=3))
+
+
+@pytest.fixture(scope="module")
+def plan(apps):
+    return planner.rightsize(apps, types=TYPES, system_pods=False, time_limit=10, workers=2)
+
+
+def test_the_promise_holds_on_other_orders(apps, plan):
+    nodes, rng = exported(plan, apps, "nodes"), Random(1)
+    assert plan.trial.passed
+    runs = [
+        planner.schedule(rng.sample(nodes, len(nodes) - 1) + rng.sample(apps, len(apps)), seed=seed).ok
+        for seed in range(60)
+    ]
+    assert sum(runs) >= 57
+
+
+@pytest.mark.realkube
+def test_the_real_scheduler_fills_the_fleet_by_itself(apps, plan):
+    assert realkube.schedule(exported(plan, apps, "nodes") + apps)["unplaced"] == []
+
+
+@pytest.mark.realkube
+def test_the_real_scheduler_accepts_the_plan_for_a_dump_with_nodes():
+    objects = list(services(12, nodes=6, seed=3))
+    plan = planner.rightsize(objects, packing="optimal", types=f"{TYPES},m6i.2xlarge", time_limit=2)
+    assert realkube.judge(plan.model_dump(), objects) == {"accepted": len(plan.placements), "refused": []}
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_cluster_gets_an_admissible_plan_above_its_bound(seed):
+    objects = random_cluster(seed, nodes=1 + seed % 4, apps=5, replicas=3)
+    packing = ("optimal", "scheduler")[seed % 2]
+    plan = planner.rightsize(objects, packing=packing, types=TYPES, time_limit=0.5, workers=1)
+    assert planner.verify(plan.model_dump(), objects).violations == []
+    assert (plan.cost("bound") or 0) <= plan.cost("optimum") <= plan.cost("recommended")
+    assert sum(row.count for row in plan.fleet) == len(plan.nodes)
+
+
+def test_exports_keep_a_pools_settings(instances, save):
+    gpu = {"limits": {"nvidia.com/gpu": 1}}
+    spec = {"containers": [{"name": "main", "resources": gpu}], "tolerations": [{"operator": "Exists"}]}
+    objects = [{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "train"}, "spec": spec}]
+    made = planner.rightsize(objects, pools=instances / "pools.yaml", packing="optimal", time_limit=3)
+    saved = save(made.render("json"), "plan.json")
+    taints = [{"key": "nvidia.com/gpu", "value": "true", "effect": "NoSchedule"}]
+    labels = {"packplan/pool": "gpu", "accelerator": "l4"}
+
+    groups = exported(saved, objects, "eksctl")[0]["managedNodeGroups"]
+    assert [(group["instanceType"], group["availabilityZones"], group["minSize"]) for group in groups] == [
+        *(("c6i.large", [f"us-east-1{zone}"], 1) for zone in "abc"),
+        ("g6.xlarge", groups[3]["availabilityZones"], 1),
+    ]
+    assert [groups[3][key] for key in ("maxPodsPerNode", "volumeSize", "labels", "taints")] == [
+        58,
+        200,
+        labels,
+        taints,
+    ]
+
+    assert "only constrains" in planner.export(saved, objects, "karpenter").text
+    node_pools = exported(saved, objects, "karpenter")
+    assert node_pools[1]["spec"]["template"]["spec"]["taints"] == taints
+    again = planner.rightsize(objects, pools=node_pools, packing="optimal", time_limit=3)
+    assert set(again.alternatives["recommended"].types) == {"c6i.large", "g6.xlarge"}
+
+
+def test_the_command(packplan, instances):
+    run = packplan("rightsize", instances / "shop.yaml", "--time-limit", 5)
+    assert run.returncode == 0
+    for words in (
+        "us-east-1, list prices of",
+        "Karpenter-style (a replica)",
+        "Lower bound",
+        "fresh arrival orders",
+    ):
+        assert words in run.stdout
