@@ -21,7 +21,3 @@ def main() -> None:
         differing += len(list(trace.preemption_differences(objects, newcomers, outcomes)))
     header = ("Decisions", "Plugin scores", "Failure messages", "Preemptions", "Differences")
     table("Conformance", header, [[f"{n:,}" for n in (decisions, scores, pending, preemptions, differing)]])
-
-
-if __name__ == "__main__":
-    main()

@@ -10,7 +10,7 @@ DRIVER = "ebs.csi.aws.com"
 
 
 def running_cluster(apps: int, seed: int = 0) -> list[Obj]:
-    """Every workload's requests differ, each pod carries a real pod's bulk, and one app in ten has volumes."""
+    """All workloads' requests differ, each pod has a real pod's bulk, and one app in ten has volumes."""
     rng = random.Random(seed)
     objects = list(services(apps, max(3, apps * 2 // 5), as_pods=True, seed=seed))
     for owner in (o for o in objects if o["kind"] == "ReplicaSet"):

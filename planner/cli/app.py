@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from planner.cli import batch, examples, placing
+from planner.cli import batch, examples, fleet, placing, running
 from planner.version import __version__
 
 app = typer.Typer(
@@ -19,13 +19,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for module in (
-    placing,
-    batch,
-    examples,
-):
+for module in (placing, fleet, running, batch, examples):
     for command in module.COMMANDS:
-        app.command()(command)
+        app.command(short_help=command.__doc__)(command)
 
 
 def _show_version(wanted: bool) -> None:

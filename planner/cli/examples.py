@@ -54,7 +54,8 @@ def _files(example: Path) -> list[Path]:
 def _summary(example: Path) -> str:
     """The first sentence of its opening comment; of a folder, that of its study."""
     file = min(_files(example), key=lambda path: path.stem != "study")
-    return file.read_text(encoding="utf-8").partition("\n")[0].lstrip("# ").partition(". ")[0].rstrip(".")
+    opening = file.read_text(encoding="utf-8").partition("\n")[0]
+    return opening[2:].partition(". ")[0].rstrip(".") if opening.startswith("# ") else file.name
 
 
 COMMANDS = (example,)

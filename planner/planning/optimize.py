@@ -92,6 +92,11 @@ class Optimizer:
         self._notes += scheduler_notes(arrangement.pods, config)
         if basis.job != "bind":
             self._notes += _pinning_notes([each.override for each in pinned.values()], movable, arrangement)
+        if closed := arrangement.state.table.where(arrangement.closed):
+            self._notes.append(
+                f"Nodes too small for their DaemonSets, so left unused: {len(closed):,}, "
+                f"such as {closed[0].name}"
+            )
         self._costs = node_costs(self._objective, arrangement.state.nodes, prices)
         self._encoding: Encoding = arrangement.encode(self._costs)
         self._known_steps: dict[bytes, Sequence[Step]] = {}
@@ -113,7 +118,8 @@ class Optimizer:
         # Dropping a running pod takes a pod with the right to preempt it.
         needs_trying = not encoding.exact or bool(arrangement.homes and self.cluster.pending)
         # A small search can also afford to try packings that break the stricter rules.
-        needs_trying |= bool(encoding.problem.search_rules) and len(encoding.pods) < 500
+        stricter = encoding.problem.search_rules or encoding.problem.search_resources
+        needs_trying |= bool(stricter) and len(encoding.pods) < 500
         solution = search.solve(
             encoding.problem,
             self._objective,

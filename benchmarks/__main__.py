@@ -1,0 +1,15 @@
+"""Runs the benchmarks that are named, or all: `python -m benchmarks [NAME...]`."""
+
+import sys
+from importlib import import_module
+
+from planner.packing.search.jit import compile_all
+
+NAMES = ("conformance", "schedule", "optimize", "vbp", "rightsize", "consolidate", "batch", "commands")
+
+if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - set(NAMES):
+        sys.exit(f"no benchmark {', '.join(unknown)}; there are {', '.join(NAMES)}")
+    compile_all()
+    for name in sys.argv[1:] or NAMES:
+        import_module(f"benchmarks.{name}").main()
