@@ -1,12 +1,12 @@
-# What will the fleet cost as the company grows, and what does each degree of safety add?
+# What will the fleet cost as the company grows, and what does surviving a zone add?
 # Try: packplan batch study.yaml --out results
 apiVersion: packplan/v1
 kind: Study
 name: Next year's budget
-description: The cheapest fleet found for each level of traffic, and each failure that it has to survive.
+description: The cheapest fleet found for each level of traffic, with and without room to lose a zone.
 inputs: [workloads.yaml]
 job: rightsize
-options: {catalog: aws, pools: pools.yaml, timeLimit: 5}
+options: {catalog: aws, pools: pools.yaml, timeLimit: 20}
 expect: {maxCostMonthly: 9000}
 
 matrix:
@@ -17,4 +17,4 @@ matrix:
       scale: {select: &stateless {labels: {tier: stateless}}, replicas: +50%}
     - name: +100%
       scale: {select: *stateless, replicas: +100%}
-  survive: [none, node, zone]
+  survive: [none, zone]

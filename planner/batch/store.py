@@ -84,12 +84,14 @@ def read_results(folder: Path) -> StudyResult:
     return validate(StudyResult, next(iter(read_documents(path)), {}), str(path))
 
 
+def _stem(name: str) -> str:
+    plain = name.replace(", ", ",").replace("%", "pct")
+    return re.sub(r"[^A-Za-z0-9.=,+_-]+", "-", plain)[:_LONGEST_STEM].strip(".-")
+
+
 def _file_names(names: Sequence[str]) -> dict[str, str]:
     """Safe on any file system, and distinct also where case does not count."""
-    stems = {
-        name: re.sub(r"[^A-Za-z0-9.=,+_-]+", "-", name.replace(", ", ","))[:_LONGEST_STEM].strip(".-")
-        for name in names
-    }
+    stems = {name: _stem(name) for name in names}
     uses = Counter(stem.lower() for stem in stems.values())
     return {
         name: f"{stem}.json" if stem and uses[stem.lower()] == 1 else f"{stem}_{digest(name)[:8]}.json"

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
+from rich.text import Text
+
 from planner.cluster.quantity import CPU, MEMORY
 from planner.planning.plan import Plan
 from planner.planning.result import Result
@@ -17,10 +19,11 @@ _MOST_REASONS = 30
 
 
 def plain_page(result: Result) -> Page:
-    """What the terminal shows, with its closing words first."""
-    parts = parts_of(view_of(result).blocks(result))
-    answer = [part.text for part in parts[-1:] if isinstance(part, Paragraph)]
-    return Page(result.kind, answer, [], [Section("", parts[: len(parts) - len(answer)])])
+    """What the terminal shows, with its words in bold first."""
+    blocks = list(view_of(result).blocks(result))
+    answer = [block for block in blocks if isinstance(block, Text) and "bold" in str(block.style)]
+    rest = parts_of(block for block in blocks if block not in answer)
+    return Page(result.kind, [block.plain for block in answer], [], [Section("", rest)])
 
 
 def details(result: Result, answer: Sequence[str]) -> Section:
