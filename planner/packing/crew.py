@@ -38,14 +38,15 @@ class Crew:
         return self._unfinished == 0 or self._failure is not None or self._board.stopped
 
     @contextmanager
-    def working(self) -> Iterator[None]:
+    def working(self, grace: float) -> Iterator[None]:
+        """Run the jobs during the block, and give them `grace` seconds to stop after it."""
         for thread in self._threads:
             thread.start()
         try:
             yield
         finally:
             # A solver that is slow to stop ends in the background, at its own time limit if not before.
-            until = time.monotonic() + PATIENCE * 3
+            until = time.monotonic() + grace
             self._board.stop()
             for thread in self._threads:
                 while thread.is_alive() and time.monotonic() < until:

@@ -111,7 +111,9 @@ class _Exact:
                 if stage in board.open_stages(score):
                     shares = min(2, len(score) - stage) * (1 if finding else 2)
                     assignment = self._state(score[: stage + 1], finding)
-                    yield from self._solve(assignment, score[: stage + 1], finding, board.remaining / shares)
+                    yield from self._solve(
+                        assignment, score[: stage + 1], finding, 0.97 * board.remaining / shares
+                    )
 
     def beat(self, goal: Score, finding: bool, seconds: float) -> Generator[bool, None, bool]:
         """Look only below the goal's last value; says whether that search is complete."""

@@ -18,9 +18,14 @@ from planner.packing.problem import IntArray, Problem, Solution
 from planner.packing.reduction import Reduction
 from planner.packing.referee import Referee
 from planner.packing.search.descent import Descent
+from planner.packing.search.neighbourhood import neighbourhoods
 from planner.packing.search.workbench import Workshop
 
 Engine = Literal["auto", "cpsat", "milp"]
+# Up to this many units, the exact model stands a fair chance.
+SMALL = 150
+# Seconds to wait for a solver that overruns. A textbook engine has nothing to show until it returns.
+STOP_GRACE, TEXTBOOK_GRACE = 0.2, 3.0
 
 
 def solve(
@@ -57,7 +62,7 @@ def solve(
     try:
         if engine != "auto":
             referee.draw(starts)
-        with crew.working():
+        with crew.working(STOP_GRACE if engine == "auto" else TEXTBOOK_GRACE):
             referee.oversee(crew, starts)
         referee.judge()
         referee.draw(starts)
@@ -68,15 +73,19 @@ def solve(
 
 
 def _portfolio(board: Board, seed: int, workers: int) -> list[Job]:
+    """What is cheap goes first, so that an easy problem is proven before CP-SAT is even loaded."""
     shop = Workshop(board.problem.restricted)
-    first, *others = (Descent(board, shop, rng) for rng in np.random.default_rng(seed).spawn(workers))
+    for_patterns, for_neighbourhoods, *for_descents = np.random.default_rng(seed).spawn(workers + 2)
+    first, *others = (Descent(board, shop, rng) for rng in for_descents)
+    small = len(shop.tier) <= SMALL
     board.expect_first_packing = True
     return [
         Job(first.lead()),
         Job(pooled_bounds(board), weight=0.5),
-        *(Job(descent.follow(), spent=0.05) for descent in others),
-        Job(pattern_bounds(board, np.random.default_rng(seed)), weight=2, spent=0.1),
-        Job(exact.prover(board, seed), weight=0.5, spent=0.15),
+        *(Job(descent.follow(), weight=0.3 if small else 1, spent=0.05) for descent in others),
+        Job(pattern_bounds(board, for_patterns), weight=2, spent=0.1),
+        Job(exact.prover(board, seed), weight=2 if small else 0.2, spent=0.15),
+        Job(neighbourhoods(board, shop, for_neighbourhoods), weight=0.7 if small else 0.3, spent=0.3),
     ]
 
 
