@@ -65,7 +65,9 @@ def show(result: Result, out: Console) -> None:
     if result.not_counted:
         rows = [(each.object, each.reason) for each in result.not_counted]
         blocks.append(table("Not counted, so the figures above are incomplete", ("Object", "Why"), rows))
-    for number, block in enumerate(blocks):
-        if number:
-            out.line()
-        out.print(line(block) if isinstance(block, str) else block)
+    with out.capture() as captured:
+        for number, block in enumerate(blocks):
+            if number:
+                out.line()
+            out.print(line(block) if isinstance(block, str) else block, crop=False)
+    out.file.write("".join(f"{row.rstrip()}\n" for row in captured.get().splitlines()))
