@@ -133,6 +133,8 @@ def _trial(trial: Trial) -> str:
 
 
 def _caveats(result: Rightsizing) -> Iterator[str]:
+    if result.trial and result.trial.excused:
+        yield f"That leaves aside {listing(result.trial.excused)}, whose own rules can keep pods Pending on any fleet."
     if result.summary.interrupted:
         yield "The search was interrupted."
     if result.unplaced:

@@ -66,11 +66,18 @@ def test_surviving_a_zone():
     objects = [workload("web", 12, 1), workload("db", 3, "100m", affinity=apart("db", ZONE))]
     plan = rightsize(objects, types=FEW, survive="zone")
     assert plan.trial.passed
-    assert any("while a zone is lost" in note for note in plan.notes)
+    assert plan.trial.excused == ["default/Deployment/db"]
     for zone in ZONES:
         assert sum(int(n.allocatable["cpu"]) for n in plan.nodes if n.labels[ZONE] != zone) >= 12
     with pytest.raises(planner.InputError, match="only one zone"):
         rightsize(objects, survive="zone", zones="us-east-1a")
+
+
+def test_rules_that_no_fleet_helps_do_not_cost_the_others_their_margin():
+    shy = workload("shy", 1, "100m", affinity=apart("everywhere", ZONE))
+    plan = rightsize([shy, workload("everywhere", 3, "100m"), workload("web", 6, 1)], types=FEW)
+    assert (plan.trial.passed, plan.trial.excused) == (True, ["default/Deployment/shy"])
+    assert plan.cost("optimum") < plan.cost("recommended") < 2 * plan.cost("optimum")
 
 
 @pytest.mark.parametrize("packing", ["scheduler", "optimal"])

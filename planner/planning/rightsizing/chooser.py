@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from math import inf
 
-import numpy as np
-
 from planner.cluster import Pod
 from planner.packing.problem import Solution
 from planner.planning.encoding import MICRO
@@ -17,14 +15,16 @@ from planner.planning.rightsizing.karpenter import Provisioned, provision
 from planner.planning.rightsizing.market import Fleet, Layout, Market
 from planner.planning.rightsizing.model import Packing, Survive, Trial
 from planner.planning.rightsizing.optimum import Purchase, kinds_of_types
+from planner.planning.rightsizing.requirements import Requirements
 from planner.planning.rightsizing.sketch import Sketch
 from planner.planning.rightsizing.trials import AS_GIVEN, LARGEST_FIRST, Replayer
 from planner.planning.search import Progress, Search
 
 # Shares of the time limit.
-_BASELINE, _SOLVER_BESIDE_REPLAYS = 0.06, 0.2
+_BASELINE, _SOLVER_BESIDE_REPLAYS, _YARDSTICKS = 0.06, 0.2, 0.3
 # Kept back for naming, ordering and checking the plan.
 _SECONDS_PER_POD = 80e-6
+_AMPLE = 2  # times the tightest fleet, in every zone
 
 
 @dataclass
@@ -56,7 +56,11 @@ class Chooser:
         self._scale = min(search.time_limit, 5 + len(market.pods) / 16 if self._has_margin else inf)
         self._purchase = Purchase(market, market.kinds)
         self._choice = Choice(Layout((), ()))
-        self._pods: Sequence[Pod] = market.pods
+        self._aim_at(market.pods)
+
+    def _aim_at(self, pods: Sequence[Pod]) -> None:
+        self._pods = pods
+        self._requirements = Requirements(self._purchase.problem, self._purchase.counts(pods))
 
     def choose(self) -> Choice:
         choice = self._choice
@@ -97,34 +101,44 @@ class Chooser:
         choice.places_most = solution.placed == solution.placed_bound and len(layout.steps) == most
         if len(layout.steps) < len(market.pods) == most and not choice.interrupted:
             # The solver keeps stricter rules than the scheduler, which may still place them all.
-            self._offer(self._enforced(None, _BASELINE))
+            self._offer(self._enforced(None))
             choice.places_most = len(choice.tightest.steps) == most
         placed = {step.pod for step in choice.tightest.steps}
-        self._pods = [pod for pod in market.pods if pod in placed]
+        if len(placed) < len(market.pods):
+            self._aim_at([pod for pod in market.pods if pod in placed])
 
     def _tighten(self) -> None:
-        """Keep to the limit on types, and let replays find what the solver's stricter rules hide."""
-        choice, market = self._choice, self._market
+        """Keep to the limit on types, and let the baselines find what the solver's stricter rules hide."""
+        choice, market, problem = self._choice, self._market, self._purchase.problem
         free = choice.tightest
-        if single := self._enforced(1, _BASELINE):
+        if single := self._enforced(1):
             choice.single_type = single.fleet
-        problem = self._purchase.problem
-        replayed = None
-        if not self._is_allowed(free) or problem.search_rules or problem.search_resources:
-            replayed = self._enforced(self._max_types, _BASELINE)
         self._offer(single)
-        self._offer(replayed)
         choice.karpenter = provision(market, self._pods, self._after(_BASELINE))
         if choice.karpenter and market.cost(choice.karpenter.fleet) < market.cost(choice.tightest.fleet):
             self._offer_provisioned(choice.karpenter)
-        if not self._is_allowed(free):
-            subsets = self._type_subsets(free.fleet, choice.tightest.fleet)
-            for number, types in enumerate(subsets):
+        if (
+            problem.search_rules or problem.search_resources or not self._is_allowed(free)
+        ) and self._may_go_on:
+            self._offer(self._enforced(self._max_types))
+        subsets = [] if self._is_allowed(free) else self._type_subsets(free.fleet, choice.tightest.fleet)
+        for number, types in enumerate(subsets):
+            if self._may_go_on:
                 share = 0.45 / len(subsets) if self._has_margin else 1 / (len(subsets) - number)
-                if not choice.interrupted and market.cost(choice.tightest.fleet) > choice.bound:
-                    restricted = Purchase(market, kinds_of_types(market, types))
-                    layout, solution = restricted.solve(self._search, self._solver_seconds(share))
-                    self._offer_solved(layout, solution)
+                restricted = Purchase(market, kinds_of_types(market, types))
+                self._offer_solved(*restricted.solve(self._search, self._solver_seconds(share)))
+
+    @property
+    def _may_go_on(self) -> bool:
+        """Whether a tighter fleet may exist, and there is time to look for it."""
+        choice = self._choice
+        is_proven = (
+            self._is_allowed(choice.tightest) and self._market.cost(choice.tightest.fleet) <= choice.bound
+        )
+        share = _YARDSTICKS if self._has_margin else 1
+        return (
+            not (choice.interrupted or is_proven) and self._search.elapsed < share * self._search.time_limit
+        )
 
     def _offer_provisioned(self, provisioned: Provisioned) -> None:
         if len(provisioned.nodes) == len(self._pods) and self._purchase.keeps_quotas(provisioned.fleet):
@@ -161,32 +175,25 @@ class Chooser:
         if layout is not None:
             self._choice.tightest = min(self._choice.tightest, layout, key=demerit)
 
-    def _enforced(self, max_types: int | None, share: float) -> Layout | None:
+    def _enforced(self, max_types: int | None) -> Layout | None:
         """The cheapest fleet found that the replay fills when the largest pods come first."""
         examiner = self._examiner("none", enforced=True)
-        return self._run(self._hunt(examiner, max_types, self._after(share)), with_today=False)
+        return self._run(self._hunt(examiner, max_types, self._after(_BASELINE)), with_today=False)
 
     def _examiner(self, survive: Survive, enforced: bool) -> Examiner:
         replayer = Replayer(self._market, self._pods, survive, enforced)
-        if survive == "zone":
-            self._excuse_lost_zones(replayer)
-        return Examiner(replayer, self._search.time_limit, self._search.seed)
-
-    def _excuse_lost_zones(self, replayer: Replayer) -> None:
-        kind_of = {offer: kind for kind in self._market.kinds for offer in kind}
-        ample = (offer for number in self._choice.tightest.fleet * 2 for offer in kind_of[number])
-        replayer.excuse_lost_zones(tuple(ample))
-        if most := max((excused.total() for excused in replayer.excused.values()), default=0):
-            self._choice.notes.append(
-                f"Pods that no fleet can run while a zone is lost, and the trial excuses: up to {most:,}"
-            )
+        examiner = Examiner(replayer, self._search.time_limit, self._search.seed)
+        loses_place = survive == "zone" or (survive == "node" and self._market.standing.held)
+        if loses_place or (not enforced and self._purchase.depends_on_order):
+            kind_of = {offer: kind for kind in self._market.kinds for offer in kind}
+            tightest = self._choice.tightest.fleet or tuple(kind[0] for kind in self._market.kinds)
+            ample = (offer for number in tightest * _AMPLE for offer in kind_of[number])
+            replayer.excuse(tuple(ample), examiner.orders // 8)
+        return examiner
 
     def _hunt(self, examiner: Examiner, max_types: int | None, deadline: float) -> Hunt:
-        purchase, wanted = self._purchase, set(self._pods)
-        is_wanted = [pod in wanted for pod in purchase.pods]
-        counts = np.bincount(purchase.problem.item_of_unit, is_wanted).astype(np.int64)
-        sketch = Sketch(purchase, counts, examiner.replayer.survive, max_types)
-        return Hunt(sketch, examiner, purchase.takers, deadline, self._report)
+        sketch = Sketch(self._purchase, self._requirements, examiner.replayer.survive, max_types)
+        return Hunt(sketch, examiner, self._purchase.takers, deadline, self._report)
 
     def _run(self, hunt: Hunt, with_today: bool) -> Layout | None:
         hunt.run(self._choice.tightest.fleet, self._choice.bound, self._today if with_today else None)
@@ -195,14 +202,18 @@ class Chooser:
     def _add_margin(self) -> None:
         choice = self._choice
         examiner = self._examiner(self._survive, enforced=self._packing == "optimal")
-        limit = self._max_types if self._is_allowed(choice.tightest) else None
-        hunt = self._hunt(examiner, limit, max(self._end, time.monotonic() + 0.2 * self._search.time_limit))
+        deadline = max(self._end, time.monotonic() + 0.2 * self._search.time_limit)
         with examiner.on_cores(self._search.workers):
-            try:
-                self._run(hunt, with_today=True)
-            finally:
-                if hunt.best:
-                    choice.recommended, choice.trial, _ = hunt.best
+            # The limit on types gives way where the pods select more.
+            for limit in (self._max_types, *([] if self._is_allowed(choice.tightest) else [None])):
+                hunt = self._hunt(examiner, limit, deadline)
+                try:
+                    self._run(hunt, with_today=True)
+                finally:
+                    if hunt.best:
+                        choice.recommended, choice.trial, _ = hunt.best
+                if hunt.best or hunt.boldest:
+                    break
             if hunt.best is None:
                 self._settle_for(hunt.boldest, examiner)
 

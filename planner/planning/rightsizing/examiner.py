@@ -5,6 +5,7 @@ import signal
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from multiprocessing.pool import Pool
 from random import Random
 from typing import NamedTuple
@@ -45,8 +46,8 @@ class Examiner:
         self.replays = int(self.trial_seconds / (_SECONDS_PER_POD * max(len(replayer.pods), 1)))
         self.in_full = False
         self.last_miss: Miss | None = None
-        self._orders = min(ORDERS, max(_FEWEST_ORDERS, self.replays))
-        self._most_cases = max(1, self.replays // (1 if replayer.enforced else self._orders))
+        self.orders = min(ORDERS, max(_FEWEST_ORDERS, self.replays))
+        self._most_cases = max(1, self.replays // (1 if replayer.enforced else self.orders))
         self._hard = [AS_GIVEN]
         self._pool: Pool | None = None
         self._width = 1
@@ -72,7 +73,7 @@ class Examiner:
             batch = fleets[start : start + self._width]
             orders = [LARGEST_FIRST] if self.replayer.enforced else list(self._hard)
             # The hardest of hundreds of orders may break a fleet that is good enough.
-            spare = int(len(orders) == _HARD_ORDERS and self._orders == ORDERS)
+            spare = int(len(orders) == _HARD_ORDERS and self.orders == ORDERS)
             screened = self._run([Task(fleet, orders, self._most_cases, spare) for fleet in batch], deadline)
             for fleet, misses in zip(batch, screened, strict=True):
                 self._remember(misses)
@@ -95,7 +96,7 @@ class Examiner:
         for trial, is_failing in self._rounds(fleet, deadline, strict=True):  # noqa: B007
             if is_failing:
                 return None
-        layout = self.replayer.layout(fleet, range(AS_GIVEN, 5))
+        layout = self.replayer.layout(fleet, range(LARGEST_FIRST if self._excused else AS_GIVEN, 20))
         return layout and Passed(layout, trial, trial.cases_per_order == min(trial.cases, self._most_cases))
 
     def _rounds(self, fleet: Fleet, deadline: float, strict: bool) -> Iterator[tuple[Trial, bool]]:
@@ -103,9 +104,9 @@ class Examiner:
         cases = len(self.replayer.cases(fleet))
         taken = min(cases, self._most_cases if self.in_full else 1)
         done = missed = 0
-        while done < self._orders:
-            share = min(2 + done // 4, 10, -(-(self._orders - done) // self._width))
-            first, count = self._rng.randrange(2**40), min(share * self._width, self._orders - done)
+        while done < self.orders:
+            share = min(2 + done // 4, 10, -(-(self.orders - done) // self._width))
+            first, count = self._rng.randrange(2**40), min(share * self._width, self.orders - done)
             spare = _tolerated(done + count, taken) - missed if strict else count
             chunks = [range(first + n, first + min(n + share, count)) for n in range(0, count, share)]
             results = self._run([Task(fleet, chunk, taken, spare, strict) for chunk in chunks], deadline)
@@ -117,8 +118,14 @@ class Examiner:
                 survive=self.replayer.survive,
                 cases=cases,
                 cases_per_order=taken,
+                excused=self._excused,
             )
             yield trial, len(misses) > spare or any(miss.recurs for miss in misses)
+
+    @cached_property
+    def _excused(self) -> list[str]:
+        pods = self.replayer.excused_pods
+        return sorted({f"{pod.cls.namespace}/{pod.cls.owner}" if pod.cls.owner else pod.key for pod in pods})
 
     def _remember(self, misses: Sequence[Miss]) -> None:
         for miss in misses:

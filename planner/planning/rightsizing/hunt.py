@@ -14,7 +14,7 @@ from planner.planning.rightsizing.sketch import Mix, Sketch
 # Budgets to try, as multiples of the least, until some fleet passes. A failure costs few replays.
 _MARKUPS = (1, 1.04, 1.08, 1.13, 1.2, 1.3, 1.4, 1.55, 1.75, 2, 2.4, 3, 4, 6, 9, 14, 25, 50, 200)
 _LEAST_SAVING = 0.008
-_MOST_TRIES, _ATTEMPTS = 24, 3
+_MOST_TRIES, _ATTEMPTS, _MOST_FAILED_BUDGETS = 24, 3, 9
 
 
 class Hunt:
@@ -78,8 +78,8 @@ class Hunt:
             if self._try(start * markup, self._tries):
                 return
             failures += len(self._failed) > failed_before
-            if failures == 6 and len(self._failed) > failed_before and self._grow():
-                return
+            if failures == _MOST_FAILED_BUDGETS:
+                break
         if self._failed:
             self._grow()
 

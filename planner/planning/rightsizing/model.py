@@ -51,6 +51,8 @@ class Trial(Model):
     survive: Survive
     cases: int
     cases_per_order: int
+    # Workloads whose rules leave pods Pending in some case on a fleet of any size; they do not count.
+    excused: list[str] = Field(default_factory=list)
 
     @property
     def passed(self) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 from planner.cluster import Pod
 from planner.cluster.nodes import Ints
 from planner.fleet.pools import Pool
-from planner.packing.problem import LEFT_OUT, Problem, Quota, Solution
+from planner.packing.problem import EACH_BIN, LEFT_OUT, Problem, Quota, Solution, Spread
 from planner.planning.encoding import MICRO, Freedom, encode
 from planner.planning.rightsizing.market import Fleet, Layout, Market, node_name, position_of
 from planner.planning.search import Search
@@ -68,6 +68,17 @@ class Purchase:
                     [offer.node.capacity.get(resource, 0) if offer else 0 for offer in offers], np.int64
                 )
                 yield Quota(inside * sizes, max(0, limit - sum(n.capacity.get(resource, 0) for n in held)))
+
+    @property
+    def depends_on_order(self) -> bool:
+        """Whether pods can shut each other out of a fleet of any size."""
+        rules = (*self.problem.rules, *self.problem.search_rules)
+        return not self.exact or any(type(rule) is not Spread and rule.topology != EACH_BIN for rule in rules)
+
+    def counts(self, pods: Sequence[Pod]) -> Ints:
+        """How many of `pods` each item has."""
+        wanted = set(pods)
+        return np.bincount(self.problem.item_of_unit, [pod in wanted for pod in self.pods]).astype(np.int64)
 
     def keeps_quotas(self, fleet: Fleet) -> bool:
         shapes = [self.shape_of_offer[offer] for offer in fleet]

@@ -1,6 +1,7 @@
 """What any fleet must have to hold its pods, as sums over its nodes."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -44,6 +45,7 @@ class Requirements:
             self._per_node[asks] = np.minimum(self._per_node[asks], room // demand[asks, None])
             self._suited[asks] &= room > 0
 
+    @cached_property
     def necessary(self) -> list[Requirement]:
         """Without those that others imply."""
         found = [*self._of_resources(), *self._of_large_items(), *self._of_rules()]

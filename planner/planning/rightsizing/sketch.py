@@ -40,8 +40,9 @@ class Variations(NamedTuple):
 class Sketch:
     """A kind is a type whose nodes are dealt across zones, or else one in a zone that some pods need."""
 
-    def __init__(self, purchase: Purchase, counts: Ints, survive: Survive, max_types: int | None) -> None:
-        """`counts` are the units of each item that are to be placed."""
+    def __init__(
+        self, purchase: Purchase, requirements: Requirements, survive: Survive, max_types: int | None
+    ) -> None:
         self.market = market = purchase.market
         self._purchase, self._survive, self._max_types = purchase, survive, max_types
         self.kinds = [*market.kinds, *self._pinned_kinds()]
@@ -58,7 +59,7 @@ class Sketch:
         self.most_nodes = len(market.pods) + 3 + sum(quota.least for quota in self._quotas)
         shapes = [[purchase.shape_of_offer[offer] for offer in kind] for kind in self.kinds]
         self._weights = np.array([[quota.weight[own[0]] for quota in self._quotas] for own in shapes], float)
-        self._tabulate(Requirements(purchase.problem, counts), shapes)
+        self._tabulate(requirements, shapes)
 
     def _pinned_kinds(self) -> Iterator[tuple[int, ...]]:
         for kind in self.market.kinds:
@@ -67,7 +68,7 @@ class Sketch:
 
     def _tabulate(self, requirements: Requirements, shapes: Sequence[list[int]]) -> None:
         """Into arrays of [kind, row], with the necessary rows first."""
-        necessary, slacks = requirements.necessary(), list(requirements.slacks())
+        necessary, slacks = requirements.necessary, list(requirements.slacks())
         shares = np.array([row.share for row in necessary] + [row.share for row in slacks])
         self.rows, self._necessary = len(shares), len(necessary)
         self._holes = np.array([row.hole for row in slacks])

@@ -22,7 +22,7 @@ class Case(NamedTuple):
     """The nodes that are lost."""
 
     nodes: tuple[str, ...] = ()
-    zone: str | None = None
+    place: str | None = None  # the zone or held node that they are, if no bought node could stand in for it
 
 
 class Miss(NamedTuple):
@@ -40,7 +40,7 @@ class Task(NamedTuple):
 
 
 class Replayer:
-    """`excused` counts, by lost zone, the pods that no fleet could run without that zone."""
+    """`excused` counts, by the place that is lost, the pods that are left however large the fleet."""
 
     def __init__(self, market: Market, pods: Sequence[Pod], survive: Survive, enforced: bool = False) -> None:
         self.market, self.pods, self.survive, self.enforced = market, pods, survive, enforced
@@ -66,7 +66,7 @@ class Replayer:
         if self.survive == "node":
             traits = fleet if self.market.zones_matter else [kind_of(offers[offer]) for offer in fleet]
             names = [*{own: node_name(at) for at, own in enumerate(traits)}.values(), *(n.name for n in held)]
-            losses = [Case((name,)) for name in names]
+            losses = [Case((name,), name if position_of(name) is None else None) for name in names]
         elif self.survive == "zone":
             zones = dict.fromkeys(node.zone for node in nodes.values())
             losses = [Case(tuple(name for name in nodes if nodes[name].zone == zone), zone) for zone in zones]
@@ -102,11 +102,28 @@ class Replayer:
                 return Layout(fleet, outcome.steps)
         return None
 
-    def excuse_lost_zones(self, ample: Fleet) -> None:
-        """Find out, on a fleet that is sure to be large enough, what cannot do without each zone."""
-        for case in self.cases(ample)[:-1]:
-            pending = self.replay(ample, case, self._queue(LARGEST_FIRST), 0).pending
-            self.excused[case.zone] = Counter(pod.cls for pod in pending)
+    def excuse(self, ample: Fleet, orders: int) -> None:
+        """Find out, on a fleet that is sure to be large enough, which pods more nodes would not help."""
+        counts = Counter(pod.cls for pod in self.pods)
+        for case in self.cases(ample):
+            if case.nodes and case.place is None:
+                continue
+            tried = [LARGEST_FIRST, *range(0 if self.enforced else orders)]
+            left = [
+                Counter(p.cls for p in self.replay(ample, case, self._queue(n), n).pending) for n in tried
+            ]
+            # Where it depends on the order, there is no telling how many.
+            self.excused[case.place] = Counter(
+                {
+                    cls: left[0][cls] if all(each[cls] == left[0][cls] for each in left) else counts[cls]
+                    for cls in set().union(*left)
+                }
+            )
+
+    @property
+    def excused_pods(self) -> list[Pod]:
+        classes = set().union(*self.excused.values())
+        return [pod for pod in self.pods if pod.cls in classes]
 
     def replay(self, fleet: Fleet, case: Case, queue: Sequence[Pod], order: int) -> Outcome:
         if fleet != self._fleet:
@@ -131,7 +148,7 @@ class Replayer:
 
     def _left(self, fleet: Fleet, case: Case, queue: Sequence[Pod], order: int) -> Pod | None:
         pending = self.replay(fleet, case, queue, order).pending
-        left = Counter(pod.cls for pod in pending) - self.excused[case.zone]
+        left = Counter(pod.cls for pod in pending) - (self.excused[case.place] | self.excused[None])
         classes = left.keys() or self._crowded(case)
         return next((pod for pod in self.pods if pod.cls in classes), None) if classes else None
 
