@@ -13,7 +13,7 @@ BELOW = {
     "fleet": {"cluster"},
     "planning": {"cluster", "scheduler", "fleet", "packing"},
     "report": {"cluster", "scheduler", "fleet", "planning"},
-    "batch": {"cluster", "scheduler", "fleet", "planning", "report"},
+    "batch": {"cluster", "scheduler", "fleet", "packing", "planning", "report"},
     "cli": {"cluster", "scheduler", "fleet", "planning", "report", "batch"},
 }
 

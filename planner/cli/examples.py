@@ -34,7 +34,7 @@ def example(
         raise planner.InputError(
             f"no example {name!r}{suggest(name, examples)}; one of {', '.join(examples)}"
         )
-    files = {out / file.relative_to(source.parent): file for file in _files(source)}
+    files = {out / file.relative_to(source.parent): file for file in _files(source) + _inputs(source)}
     try:
         for target, file in files.items():
             if target.exists() and target.read_bytes() != file.read_bytes():
@@ -49,6 +49,13 @@ def example(
 
 def _files(example: Path) -> list[Path]:
     return sorted(path for path in example.rglob("*") if path.is_file()) if example.is_dir() else [example]
+
+
+def _inputs(example: Path) -> list[Path]:
+    """The examples beside it that a study reads."""
+    lines = example.read_text(encoding="utf-8").splitlines() if example.is_file() else []
+    named = " ".join(line for line in lines if line.startswith("inputs:"))
+    return [path for path in example.parent.iterdir() if path.is_file() and path.name in named]
 
 
 def _summary(example: Path) -> str:

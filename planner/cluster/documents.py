@@ -119,7 +119,8 @@ def _parse_json(text: str) -> list[Any]:
     except RecursionError:
         raise ValueError(_TOO_DEEP) from None
     except json.JSONDecodeError as error:
-        if "\n" not in stream[error.pos :].strip() and not stream.endswith(("}\n", "]\n")):
+        rest = stream[error.pos :].strip()
+        if "\n" not in rest and not rest.endswith(("}", "]")):
             raise ValueError(f"line {error.lineno}: the JSON ends early; the file is cut off") from None
         try:
             return _parse_yaml(text)  # YAML's flow style starts the same way

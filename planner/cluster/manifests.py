@@ -74,7 +74,10 @@ def read_manifests(sources: Iterable[Source]) -> list[Manifest]:
         elif path.name.endswith((".tar.gz", ".tgz", ".tar")):
             manifests += _from_members(_archive(path))
         else:
-            manifests += _from_named(parse_documents(read_text(path), source_name(path)), source_name(path))
+            name, text = source_name(path), read_text(path)
+            if not text or text.isspace():
+                raise InputError(f"{name}: empty; did the command that wrote it fail?")
+            manifests += _from_named(parse_documents(text, name), name)
     return _without_repeats(manifests)
 
 

@@ -5,7 +5,7 @@ from typing import ClassVar, NamedTuple
 from pydantic import Field
 
 from planner.cluster.manifests import Manifest
-from planner.cluster.schema import Labels, Schema, Text, validate
+from planner.cluster.schema import Labels, Schema, Text, TextMap, validate
 
 
 class Owner(NamedTuple):
@@ -26,7 +26,7 @@ class Metadata(Schema):
     misplaced: ClassVar = {"spec": "beside metadata", "matchLabels": "in a selector; here it is `labels`"}
     namespace: Text = ""
     labels: Labels = Field(default_factory=dict)
-    annotations: Labels = Field(default_factory=dict)
+    annotations: TextMap = Field(default_factory=dict)
     owner_references: tuple[OwnerReference, ...] = ()
     deletion_timestamp: object = None
 

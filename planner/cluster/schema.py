@@ -3,7 +3,15 @@
 from functools import cache
 from typing import Annotated, Any, ClassVar, TypeVar, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails, PydanticCustomError
 
@@ -30,6 +38,13 @@ def _as_labels(value: object) -> object:
     return value
 
 
+def _without_padding(labels: dict[str, str]) -> dict[str, str]:
+    for key, value in labels.items():
+        if key != key.strip() or value != value.strip():
+            raise field_error(key, "has white space around it, which Kubernetes refuses in a label", value)
+    return labels
+
+
 def as_amounts(value: object) -> object:
     if not isinstance(value, dict):
         return value
@@ -44,7 +59,8 @@ def as_amounts(value: object) -> object:
 
 # Bare numbers and booleans read as the text that was typed.
 Text = Annotated[str, BeforeValidator(_as_text)]
-Labels = Annotated[dict[str, str], BeforeValidator(_as_labels)]
+TextMap = Annotated[dict[str, str], BeforeValidator(_as_labels)]
+Labels = Annotated[TextMap, AfterValidator(_without_padding)]
 ResourceList = Annotated[dict[str, int], BeforeValidator(as_amounts)]
 Milli = Annotated[int, BeforeValidator(parse_milli)]
 Int32 = Annotated[int, Field(ge=-(2**31), lt=2**31)]

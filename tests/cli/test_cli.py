@@ -76,6 +76,10 @@ def test_small_jobs_load_no_solver_or_compiler(arguments, instances):
 
 def test_examples_are_written_but_never_over_changes(packplan, tmp_path):
     assert "shop" in packplan("example").stdout
+    assert packplan("example", "shop-growth", cwd=tmp_path).stdout.split() == [
+        "shop-growth.yaml",
+        "shop.yaml",
+    ]
     assert packplan("example", "shop", cwd=tmp_path).returncode == 0
     (tmp_path / "shop.yaml").write_text("mine")
     assert packplan("example", "shop", cwd=tmp_path).returncode == 2
