@@ -35,6 +35,7 @@ class Draft:
     fleet: IntArray  # [slot]: a shape
     wanted: IntArray  # units
     slot_of: IntArray  # [unit]
+    failures: int = 0
 
 
 def appraise(problem: Problem, packing: IntArray) -> Candidate | None:
@@ -109,10 +110,10 @@ class Board:
             self._announce()
 
     def take_draft(self) -> Draft | None:
-        """Of the drafts that would beat the leader, the newest for the earliest stage."""
+        """Of the drafts that would beat the leader, the least tried, for the earliest stage, and newest."""
         with self.news:
             self.drafts = [draft for draft in self.drafts if self.would_lead(draft.score)]
-            self.drafts.sort(key=lambda draft: -len(draft.score))
+            self.drafts.sort(key=lambda draft: (-draft.failures, -len(draft.score)))
             return self.drafts.pop() if self.drafts else None
 
     def would_lead(self, score: Score) -> bool:

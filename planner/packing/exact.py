@@ -14,6 +14,7 @@ from planner.packing.board import BUSY, WAITING, Board, Task
 from planner.packing.check import violations
 from planner.packing.linear import FLOAT_GRAIN, UNLIMITED, Outcome, Sum
 from planner.packing.problem import IntArray, Problem, Refused, Score
+from planner.packing.reduction import in_lowest_terms
 
 # Limits on items times bins.
 LARGEST_TEXTBOOK, LARGEST_PROVER = 400_000, 12_000
@@ -33,7 +34,7 @@ def write_model(problem: Problem, path: str | Path) -> None:
         raise Refused(f"cannot tell the format of {path}: the name must end in .lp or .mps")
     counts = _useful_bins(problem)
     _refuse_if_large(problem, counts)
-    assignment = Assignment(problem.restricted, counts)
+    assignment = Assignment(in_lowest_terms(problem.restricted), counts)
     objective = assignment.objective(len(problem.tier_sizes))
     weight = int(counts @ problem.shapes.cost) + 1
     for tier, size in reversed(list(enumerate(problem.tier_sizes.tolist()))):
@@ -71,6 +72,7 @@ def prover(board: Board, seed: int) -> Task:
             for stage in board.open_stages(score)
             for finding in sides
             if (score[: stage + 1], finding) not in finished
+            and _size(board.problem, board.leader.counts) <= LARGEST_PROVER  # quick, and often enough
             and _size(board.problem, _useful_bins(board.problem, score[: stage + 1])) <= LARGEST_PROVER
         ]
         stages = board.open_stages(score)

@@ -17,6 +17,7 @@ from planner.packing.problem import (
     Items,
     Need,
     Problem,
+    Quota,
     Rule,
     Shapes,
     givens,
@@ -31,7 +32,7 @@ class Reduction:
 
     def __init__(self, original: Problem) -> None:
         self.original = original
-        source = _in_lowest_terms(_without_idle_rules(original))
+        source = in_lowest_terms(_without_idle_rules(original))
         rules = source.rules + source.search_rules
         self.item_group, items = _group(_item_keys(source, rules))
         setting = _group(_settings(source, rules))[0]
@@ -122,7 +123,7 @@ def _without_idle_rules(problem: Problem) -> Problem:
     )
 
 
-def _in_lowest_terms(problem: Problem) -> Problem:
+def in_lowest_terms(problem: Problem) -> Problem:
     """Amounts in the largest unit that measures every demand, no capacity above all that is asked, and only
     the resources that can run out."""
     unit = np.maximum(1, np.gcd.reduce(problem.items.demand, axis=0))
@@ -136,8 +137,14 @@ def _in_lowest_terms(problem: Problem) -> Problem:
         problem,
         items=replace(problem.items, demand=demand[:, scarce]),
         shapes=replace(problem.shapes, capacity=capacity[:, scarce]),
+        quotas=tuple(map(_in_largest_unit, problem.quotas)),
         search_resources=tuple(np.flatnonzero(np.isin(scarce, problem.search_resources)).tolist()),
     )
+
+
+def _in_largest_unit(quota: Quota) -> Quota:
+    unit = max(1, int(np.gcd.reduce(quota.weight)))
+    return Quota(quota.weight // unit, quota.most // unit, -(-quota.least // unit))
 
 
 def _item_keys(problem: Problem, rules: tuple[Rule, ...]) -> Iterable[Hashable]:

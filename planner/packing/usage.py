@@ -31,7 +31,9 @@ def paid_for(problem: Problem, packing: IntArray) -> IntArray | None:
     for quota in problem.quotas:
         model.add(Sum(bins, quota.weight), low=quota.least, high=quota.most)
     values = solve_highs(model, Sum(bins, problem.shapes.cost), seconds=np.inf).values
-    return None if values is None else np.rint(model.read(values, bins)).astype(np.int64)
+    if values is None or not model.holds_for(values := np.rint(values)):
+        return None
+    return model.read(values, bins).astype(np.int64)
 
 
 def score(problem: Problem, packing: IntArray, counts: IntArray) -> Score:

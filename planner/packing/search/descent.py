@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -96,12 +96,14 @@ class Descent:
         layout = Layout(draft.fleet, draft.slot_of)
         if len(draft.score) < len(self.paces):
             layout = widened(self.shop, layout, len(draft.wanted), self.rng)
-        effort = BASE_EFFORT + DRAFT_EFFORT * len(draft.wanted)
+        effort = (BASE_EFFORT + DRAFT_EFFORT * len(draft.wanted)) * 4**draft.failures
         bench, spent = yield from self._attempt(
             layout, with_providers(self.shop, draft.wanted), draft.score, effort
         )
         if not (yield from self._finish(bench, len(draft.score) - 1)):
             self._credit -= spent // 2
+        if draft.failures < RETRIES and self.board.would_lead(draft.score):
+            self.board.suggest(replace(draft, failures=draft.failures + 1))
 
     def _improve(self, leader: Candidate, stage: int) -> Task:
         shop, rng, pace = self.shop, self.rng, self.paces[stage]

@@ -36,11 +36,15 @@ def solve_cpsat(
         raise RuntimeError(f"CP-SAT rejects the model: {stated.validate()}")
     if status == cp_model.INFEASIBLE:
         return Outcome(bound=math.inf, finished=True)
-    if status == cp_model.UNKNOWN:
-        return Outcome()
     response = solver.response_proto
-    values = np.array(list(response.solution), dtype=float)
-    return Outcome(values, response.inner_objective_lower_bound * factor, status == cp_model.OPTIMAL)
+    values = None if status == cp_model.UNKNOWN else np.array(list(response.solution), dtype=float)
+    # Stopped before it has a bound, CP-SAT reports zero.
+    bound = (
+        response.inner_objective_lower_bound * factor
+        if (costs >= 0).all() or values is not None
+        else -math.inf
+    )
+    return Outcome(values, bound, status == cp_model.OPTIMAL)
 
 
 def _state(model: Model) -> cp_model.CpModel:

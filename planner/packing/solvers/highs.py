@@ -10,7 +10,7 @@ import highspy
 import numpy as np
 
 from planner.packing.linear import UNLIMITED, Model, OnStart, Outcome, Sum, lowest_terms, whole_bound
-from planner.packing.problem import FloatArray, IntArray
+from planner.packing.problem import FloatArray, IntArray, Refused
 
 Status = highspy.HighsModelStatus
 
@@ -27,7 +27,7 @@ def load(
         highs.changeColsIntegrality(
             count, np.arange(count, dtype=np.int32), np.array(model.integer, np.uint8)
         )
-    highs.addRows(
+    added = highs.addRows(
         len(rows.low),
         np.where(rows.low <= -UNLIMITED, -np.inf, rows.low),
         np.where(rows.high >= UNLIMITED, np.inf, rows.high),
@@ -36,6 +36,8 @@ def load(
         rows.variables.astype(np.int32),
         rows.coefficients.astype(float),
     )
+    if added == highspy.HighsStatus.kError:
+        raise Refused("an amount is too large for HiGHS")
     return highs
 
 
