@@ -1,4 +1,4 @@
-# packplan rightsize instances/shop.yaml --pools instances/pools.yaml
+# Pools for `rightsize --pools`: a general one, and a tainted one with GPUs.
 pools:
   - name: general
     types: [m6i.*, c6i.*, r6i.*]

@@ -28,6 +28,7 @@ _ARCHITECTURES = {"x86_64": "amd64", "x86-64": "amd64", "x64": "amd64", "aarch64
 _KNOWN_ARCHITECTURES = ("amd64", "arm64", "arm", "ppc64le", "s390x", "riscv64")
 _BLANK = ("", "-", "n/a", "na", "#n/a", "null", "none")
 _NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?").fullmatch
+_IS_SUM = re.compile(r"((grand |sub)?totals?|sum|average):?", re.IGNORECASE).fullmatch
 _SIGNS = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£"}
 _STARTS_AS_YAML = re.compile(r"(\s*#.*\n)*\s*(---|%YAML|- |[\[{]|\w+:\s*(#.*)?\n)").match
 
@@ -98,7 +99,8 @@ def _csv_rows(table: Table, source: str) -> list[_Row]:
             raise InputError(f"{where}: more cells than the header has; quote a number that has a comma")
         if len(cells) <= max(map(columns.index, REQUIRED)):
             raise InputError(f"{where}: {cells[0]!r:.60}: too few cells; is it a note, or the file cut off?")
-        rows.append(_row(where, columns, cells))
+        if not _IS_SUM(cells[columns.index("name")]):
+            rows.append(_row(where, columns, cells))
     return rows
 
 

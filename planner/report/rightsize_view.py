@@ -118,23 +118,23 @@ def _promise(result: Rightsizing) -> str:
         certainty = f"Within {percent(summary.gap, 2)} of the bound"
     if result.packing == "scheduler":
         return f"{certainty}, but NOT TESTED: the scheduler may leave pods Pending on it."
-    margin = "with no margin" if result.survive == "none" else f"with room to lose a {result.survive}"
-    return f"{certainty}, {margin}. Its placement must be enforced: a scheduler may not find it."
+    margin = "no margin" if result.survive == "none" else f"room to lose a {result.survive}"
+    return f"{certainty}, with {margin}. The placement must be enforced; a scheduler may not find it."
 
 
 def _trial(trial: Trial) -> str:
     in_turn = f" ({trial.cases} cases, {trial.cases_per_order} to an order)" * (
         trial.cases_per_order < trial.cases
     )
-    return (
-        f"{'' if trial.passed else 'NOT SAFE: '}A replica of your scheduler placed every pod in {trial.fitted} of "
-        f"{count(trial.orders, 'fresh arrival order')}{_LOSSES[trial.survive]}{in_turn}."
-    )
+    orders = f"{trial.fitted} of {count(trial.orders, 'fresh arrival order')}"
+    text = f"A replica of your scheduler placed every pod in {orders}{_LOSSES[trial.survive]}{in_turn}."
+    return text if trial.passed else f"NOT SAFE: {text}"
 
 
 def _caveats(result: Rightsizing) -> Iterator[str]:
     if result.trial and result.trial.excused:
-        yield f"That leaves aside {listing(result.trial.excused)}, whose own rules can keep pods Pending on any fleet."
+        excused = listing(result.trial.excused)
+        yield f"That leaves aside {excused}, whose own rules can keep pods Pending on a fleet of any size."
     if result.summary.interrupted:
         yield "The search was interrupted."
     if result.unplaced:

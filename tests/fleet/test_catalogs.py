@@ -12,8 +12,10 @@ CLEAN = "name,vcpu,memory_gib,price_hourly\nsmall,2,7.5,0.096\nhuge,96,1536,12.5
     "text",
     [
         "name;vcpu;memory_gib;price_hourly\nsmall;2;7,5;0,096\nhuge;96;1.536;12,5\n",
-        "sep=;\r\nName;vCPU;Memory (GiB);Price Hourly\r\nsmall;2;7,5;0,096 €\r\n;;;\r\nhuge;96;1 536;12,50 €\r\n",
-        'Prices, 2026,,\n\nNAME,VCPU,MEMORY_GIB,PRICE_HOURLY,Notes\nsmall,2,7.5,$0.096,x\nhuge,96,"1,536",$12.50,\n',
+        "sep=;\r\nName;vCPU;Memory (GiB);Price Hourly\r\nsmall;2;7,5;0,096 €\r\n"
+        ";;;\r\nhuge;96;1 536;12,50 €\r\n",
+        "Prices, 2026,,\n\nNAME,VCPU,MEMORY_GIB,PRICE_HOURLY,Notes\n"
+        'small,2,7.5,$0.096,x\nhuge,96,"1,536",$12.50,\nTotal,98,1543.5,$12.596,\n',
         "name\tvcpu\tmemory_gib\tprice_hourly\nsmall\t2.0\t7.5 GiB\t9.6E-02\nhuge\t96\t1536\t12.5\n",
         "# ours\n- {name: small, vcpu: 2, memoryGib: '7.5', priceHourly: 0.096, gpu: null}\n"
         "- {name: huge, vcpu: 96, memory_gib: 1536, price_hourly: 12.5}\n",

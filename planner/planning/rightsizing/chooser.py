@@ -84,7 +84,7 @@ class Chooser:
 
     def _after(self, share: float) -> float:
         """A deadline; a limit of a second or two still leaves each step a moment."""
-        return time.monotonic() + max(share * self._scale, 0.3)
+        return time.monotonic() + max(share * self._scale, min(self._search.time_limit / 10, 1.5), 0.3)
 
     def _solver_seconds(self, share: float) -> float:
         if not self._has_margin:

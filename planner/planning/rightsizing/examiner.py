@@ -10,6 +10,7 @@ from multiprocessing.pool import Pool
 from random import Random
 from typing import NamedTuple
 
+from planner.cluster import Pod
 from planner.planning.rightsizing.market import Fleet, Layout
 from planner.planning.rightsizing.model import Trial
 from planner.planning.rightsizing.trials import AS_GIVEN, LARGEST_FIRST, Miss, Replayer, Task
@@ -45,7 +46,7 @@ class Examiner:
         self.trial_seconds = _SHARE_OF_ONE_TRIAL * time_limit
         self.replays = int(self.trial_seconds / (_SECONDS_PER_POD * max(len(replayer.pods), 1)))
         self.in_full = False
-        self.last_miss: Miss | None = None
+        self.left: list[Pod] = []  # one for each miss so far
         self.orders = min(ORDERS, max(_FEWEST_ORDERS, self.replays))
         self._most_cases = max(1, self.replays // (1 if replayer.enforced else self.orders))
         self._hard = [AS_GIVEN]
@@ -129,7 +130,7 @@ class Examiner:
 
     def _remember(self, misses: Sequence[Miss]) -> None:
         for miss in misses:
-            self.last_miss = miss
+            self.left.append(self.replayer.pods[miss.pod])
             self._hard = list(dict.fromkeys([miss.order, *self._hard]))[:_HARD_ORDERS]
 
     def _run(self, tasks: Sequence[Task], deadline: float) -> list[list[Miss]]:

@@ -75,7 +75,7 @@ class Hunt:
         # With replays for a few trials only, the first has to be a good guess.
         for markup in _MARKUPS if self._examiner.replays >= 30 else _MARKUPS[2::2]:
             failed_before = len(self._failed)
-            if self._try(start * markup, self._tries):
+            if self._try(start * markup, 1 + self._tries // 2):
                 return
             failures += len(self._failed) > failed_before
             if failures == _MOST_FAILED_BUDGETS:
@@ -121,7 +121,9 @@ class Hunt:
             if (ranks := likeliest(self._sketch, style, budget, seeds, self._deadline))
         }
         style_of = dict(islice(self._in_turn(ranked, budget), tries))
+        known = len(self._examiner.left)
         failed = self._examine(mixes := list(style_of))
+        self._sketch.learn(self._examiner.left[known:])
         for mix in mixes[:failed]:
             self._failed_at.setdefault(style_of[mix], []).append(budget)
         if failed < len(mixes):
@@ -129,7 +131,7 @@ class Hunt:
         return failed < len(mixes)
 
     def _in_turn(self, ranked: Mapping[int, Mapping[Mix, float]], budget: float) -> Iterator[tuple[Mix, int]]:
-        """A style falls behind with each of its mixes that is tried, and that has failed with as much money."""
+        """A style falls behind with each mix that is tried, or has failed with as much money."""
         fresh = {style: self._untried(ranks) for style, ranks in ranked.items()}
         by_rank = sorted(ranked, key=lambda style: -next(iter(ranked[style].values())))
         behind = {
@@ -161,9 +163,9 @@ class Hunt:
         """Add nodes for the pods that are left; some rules need more nodes, not larger ones."""
         mix: Mix | None = tuple(self._failed[-1].items())
         for step in range(12):
-            if mix is None or (miss := self._examiner.last_miss) is None:
+            if mix is None or not self._examiner.left:
                 break
-            pod = self._examiner.replayer.pods[miss.pod]
+            pod = self._examiner.left[-1]
             if (mix := self._sketch.grown(mix, self._takers(pod), step / 20)) and not self._examine([mix]):
                 return True
         return False

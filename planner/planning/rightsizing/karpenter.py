@@ -140,7 +140,7 @@ class _Batch:
         for wish in self._wishes[cls]:
             for node in roomy:
                 if self._join(cls, wish, node, self._options[node]):
-                    return node
+                    return int(node)
             for pool, offers in self._pools.items():
                 if self._join(cls, wish, planned, offers & self._within_limits(pool)):
                     self._charge(pool, self._options[planned])
@@ -149,7 +149,7 @@ class _Batch:
 
     def name(self, node: int) -> str:
         if node < self._existing:
-            return self._table.nodes[self._options[node].argmax()].name
+            return self._table.nodes[int(self._options[node].argmax())].name
         return node_name(node - self._existing)
 
     def _join(self, cls: PodClass, wish: _Wish, node: int, options: Mask) -> bool:

@@ -67,6 +67,7 @@ def catalog(
     elif found.built_in and not everything:
         machines = [machine for machine in machines if not machine.traits]
     return Catalog(
+        notes=[f"Prices: {found.title}"] * found.built_in,
         title=found.title,
         region=found.region,
         priced_on=found.priced_on,

@@ -84,10 +84,13 @@ class Purchase:
         shapes = [self.shape_of_offer[offer] for offer in fleet]
         return all(quota.least <= quota.weight[shapes].sum() <= quota.most for quota in self.problem.quotas)
 
+    def item_of(self, pod: Pod) -> int:
+        return int(self.problem.item_of_unit[self.pods.index(pod)])
+
     def takers(self, pod: Pod) -> list[bool]:
         """For each offer, whether an empty node of it would take the pod."""
         problem = self.problem
-        item = problem.item_of_unit[self.pods.index(pod)]
+        item = self.item_of(pod)
         fits = (problem.shapes.capacity >= problem.items.demand[item]).all(axis=1)
         takes = fits & problem.allowed[problem.items.mask[item]]
         return [takes[self.shape_of_offer[offer]] for offer in range(len(self.market.offers))]

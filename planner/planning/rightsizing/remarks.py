@@ -106,6 +106,8 @@ def notes(market: Market, delivery: Delivery) -> Iterator[str]:
 
 
 def _on_pools(market: Market) -> Iterator[str]:
+    if unpriced := [name for name, each in market.terms.catalog.types.items() if each.price_hourly is None]:
+        yield f"Types that are not on offer, having no price: {len(unpriced):,}, such as {unpriced[0]}"
     for pool in market.pools:
         yield from pool.notes
         for key in (each.key for each in pool.requirements if is_unknown(each.key)):

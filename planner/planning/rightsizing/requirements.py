@@ -30,6 +30,7 @@ class Slack(NamedTuple):
 
     share: Floats  # [shape]
     hole: float  # the share that the largest pod takes beyond the smallest
+    items: Mask  # that can go on no other shapes
 
 
 class Requirements:
@@ -70,7 +71,7 @@ class Requirements:
                 asked = demand[:, resource][demand[:, resource] > 0]
                 share = np.minimum(shares[:, resource], _IMBALANCE * scarcest + 1e-3 * shares[:, resource])
                 hole = max(asked.max() - asked.min(), asked.min() / 20)
-                yield Slack(share, float(hole / totals[resource]))
+                yield Slack(share, float(hole / totals[resource]), items)
 
     def _sets(self, allowed: Mask) -> Iterator[tuple[Mask, Mask]]:
         """Sets of shapes, each with the items that can go nowhere else."""

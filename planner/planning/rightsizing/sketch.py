@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from planner.cluster import Pod
 from planner.cluster.nodes import Ints
 from planner.planning.rightsizing.market import Fleet
 from planner.planning.rightsizing.model import Survive
@@ -20,6 +21,7 @@ from planner.planning.rightsizing.requirements import Floats, Requirements
 Mix = tuple[tuple[int, int], ...]
 
 LACKING = -1000.0  # no mix that has all that is necessary ranks this low
+_BLAME = 0.4  # for one round of failures, in largest pods to a node
 
 
 class Variations(NamedTuple):
@@ -49,7 +51,8 @@ class Sketch:
         self.offers = [market.offers[kind[0]] for kind in self.kinds]
         self.price: Floats = np.array([offer.price for offer in self.offers])
         self.vcpu: Floats = np.array([offer.machine.vcpu for offer in self.offers])
-        self._pinned_price = np.where(np.arange(len(self.kinds)) >= len(market.kinds), self.price, 0)
+        is_pinned = np.arange(len(self.kinds)) >= len(market.kinds)
+        self._prices: Floats = np.column_stack([self.price, self.price * is_pinned])
         self._pool = np.unique([offer.pool_name for offer in self.offers], return_inverse=True)[1]
         self._type = np.unique([f"{o.pool_name} {o.machine.name}" for o in self.offers], return_inverse=True)[
             1
@@ -72,6 +75,8 @@ class Sketch:
         shares = np.array([row.share for row in necessary] + [row.share for row in slacks])
         self.rows, self._necessary = len(shares), len(necessary)
         self._holes = np.array([row.hole for row in slacks])
+        self._items_of_slack = np.array([row.items for row in slacks])
+        self._blame = np.zeros(len(slacks))
         zones = np.array([self._zones_with(share) for share in shares])
         loses = np.array([row.after_loss for row in necessary] + [True] * len(slacks))
         loses &= zones > 1 if self._survive == "zone" else self._survive == "node"
@@ -94,16 +99,22 @@ class Sketch:
     def fleet(self, mix: Mix) -> Fleet:
         return self.market.deal((self.kinds[kind], count) for kind, count in mix)
 
+    def learn(self, left: Sequence[Pod]) -> None:
+        """From now on, spend more on the nodes that these pods were short of, and so less on other pools."""
+        sizes = self._items_of_slack.sum(axis=1)
+        for pod in left:
+            has_pod = self._items_of_slack[:, self._purchase.item_of(pod)]
+            self._blame[has_pod & (sizes == sizes[has_pod].min())] += _BLAME / len(left)
+
     def rank(self, mixes: Variations, budget: float) -> Floats:
         have = self._left_after_loss(mixes)
-        spent = mixes.total(self.price[:, None])[..., 0] / budget
+        spent, pinned = np.moveaxis(mixes.total(self._prices) / budget, -1, 0)
         lacks = np.maximum(1 - 1e-9 - have[..., : self._necessary], 0).sum(axis=-1)
         lacks += 10 * np.maximum(spent - 1 - 1e-8, 0) + 0.3 * self._excess_types(mixes)
         for quota, used in zip(self._quotas, np.moveaxis(mixes.total(self._weights), -1, 0), strict=True):
             lacks += np.maximum(used / max(quota.most, 0.5) - 1, 0) + np.maximum(quota.least - used, 0) / 10
         holes = (have[..., self._necessary :] - 1) / (np.maximum(mixes.total(self._present), 1) * self._holes)
-        safety = -np.log(np.exp(-3 * np.clip(holes, -20, 20)).sum(axis=-1)) / 3
-        pinned = mixes.total(self._pinned_price[:, None])[..., 0] / budget
+        safety = -np.log(np.exp(-3 * np.clip(holes - self._blame, -20, 20)).sum(axis=-1)) / 3
         ranks: Floats = np.where(lacks > 0, LACKING - lacks, safety - 0.01 * spent - 0.3 * pinned)
         return ranks
 

@@ -76,7 +76,8 @@ class Replayer:
         ]
 
     def misses(self, task: Task) -> list[Miss]:
-        cases, found = self.cases(task.fleet), []
+        cases = self.cases(task.fleet)
+        found: list[Miss] = []
         for order in task.orders:
             queue = self._queue(order)
             for case in _turn(cases, task.cases_per_order, order):
@@ -150,7 +151,7 @@ class Replayer:
         pending = self.replay(fleet, case, queue, order).pending
         left = Counter(pod.cls for pod in pending) - (self.excused[case.place] | self.excused[None])
         classes = left.keys() or self._crowded(case)
-        return next((pod for pod in self.pods if pod.cls in classes), None) if classes else None
+        return next(pod for pod in (*pending, *self.pods) if pod.cls in classes) if classes else None
 
     def _crowded(self, case: Case) -> set[PodClass]:
         scheduler, spreads = self._schedulers[case]
