@@ -115,6 +115,7 @@ class NodeTable:
         self.everywhere: Mask = np.ones(len(nodes), np.bool_)
         self._columns: dict[str, Column] = {}
         self._masks: dict[Any, Mask] = {}
+        self._counts: dict[Any, Ints] = {}
         taint_sets: dict[tuple[Taint, ...], int] = {}
         self._taint_codes = np.array([taint_sets.setdefault(n.taints, len(taint_sets)) for n in nodes], int)
         self._taint_sets = list(taint_sets)
@@ -153,11 +154,13 @@ class NodeTable:
         return self._masks[choice]
 
     def untolerated_count(self, tolerations: tuple[Toleration, ...], *effects: str) -> Ints:
-        counts = [
-            sum(taint.effect in effects for taint in untolerated(taints, tolerations))
-            for taints in self._taint_sets
-        ]
-        return np.array(counts, np.int64).take(self._taint_codes)
+        if (tolerations, effects) not in self._counts:
+            counts = [
+                sum(taint.effect in effects for taint in untolerated(taints, tolerations))
+                for taints in self._taint_sets
+            ]
+            self._counts[tolerations, effects] = np.array(counts, np.int64).take(self._taint_codes)
+        return self._counts[tolerations, effects]
 
     def tolerated(self, tolerations: tuple[Toleration, ...]) -> Mask:
         if tolerations not in self._masks:

@@ -36,6 +36,9 @@ class PodIndex:
             for name in self._by_namespace
         }
         self._selected: dict[tuple[tuple[str, ...], Selector], Group] = {}
+        self._required: dict[tuple[AffinityTerm, ...], Group] = {}
+        self._terminating = frozenset(cls for cls in self.classes if cls.terminating)
+        self._lasting: dict[Group, Group] = {}
 
     def select(self, namespaces: tuple[str, ...], selector: Selector | None) -> Group:
         if selector is None:
@@ -61,6 +64,18 @@ class PodIndex:
             spaces = self._namespace_labels.items()
             namespaces += tuple(name for name, labels in spaces if everywhere or matches(selector, labels))
         return self.select(namespaces, term.selector)
+
+    def required_by(self, cls: PodClass) -> Group:
+        """Only pods that match all of its required affinity terms at once count for any of them."""
+        if cls.affinity not in self._required:
+            groups = [self.matched_by(term, incoming=True) for term in cls.affinity]
+            self._required[cls.affinity] = frozenset.intersection(*groups)
+        return self._required[cls.affinity]
+
+    def without_terminating(self, group: Group) -> Group:
+        if self._terminating and group not in self._lasting:
+            self._lasting[group] = group - self._terminating
+        return self._lasting.get(group, group)
 
     @cached_property
     def repelling(self) -> Mapping[PodClass, Sequence[Aim]]:

@@ -8,6 +8,7 @@ valid order. What the pods that stay put rule out comes straight from the schedu
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, Literal
 
 import numpy as np
@@ -17,7 +18,7 @@ from planner.cluster.labels import HOSTNAME
 from planner.cluster.nodes import Mask
 from planner.cluster.pod_index import NOBODY, Group
 from planner.scheduler import Framework, Plugin
-from planner.scheduler.plugins.inter_pod_affinity import InterPodAffinity, required_by
+from planner.scheduler.plugins.inter_pod_affinity import InterPodAffinity
 from planner.scheduler.plugins.node_ports import NodePorts
 from planner.scheduler.plugins.node_resources_fit import NodeResourcesFit
 from planner.scheduler.plugins.node_volume_limits import NodeVolumeLimits
@@ -59,6 +60,9 @@ class PodRules:
     ) -> None:
         self._framework, self._state = framework, framework.state
         self._counts, self._running, self._buying = counts, running, buying
+        # Each pod of a StatefulSet is a class, and all of them ask about the same large group.
+        self._placing = cache(lambda group: frozenset(cls for cls in group if cls in counts))
+        self._total = cache(lambda group: sum(counts[cls] for cls in group))
         self.rules: list[PodRule] = []
         self.barred: dict[PodClass, Mask] = {}
         # Whether every packing that keeps the rules is sure to have a valid order.
@@ -97,19 +101,13 @@ class PodRules:
         for failed, _ in plugin.filter(prepared, ALL):
             self._bar(cls, failed)
 
-    def _placing(self, group: Iterable[PodClass]) -> Group:
-        return frozenset(cls for cls in group if cls in self._counts)
-
-    def _total(self, group: Iterable[PodClass]) -> int:
-        return sum(self._counts[cls] for cls in group)
-
     def _all_new(self, group: Iterable[PodClass]) -> bool:
         return not any(cls in self._running for cls in group)
 
     def _read_ports(self, cls: PodClass, plugin: NodePorts, prepared: Any) -> None:
         self._bar_failing(cls, plugin, prepared)
         for port in cls.host_ports:
-            self._apart[plugin.clashing(port), BY_NODE, True].add(cls)
+            self._apart[plugin.clashing((port,)), BY_NODE, True].add(cls)
 
     def _read_restrictions(self, cls: PodClass, plugin: VolumeRestrictions, prepared: Any) -> None:
         self._bar_failing(cls, plugin, prepared)
@@ -136,7 +134,7 @@ class PodRules:
         for _tally, has_key in prepared.wanted:
             self._bar(cls, ~has_key)
         if cls.affinity:
-            self._affine[required_by(cls, index), tuple(term.topology_key for term in cls.affinity)].add(cls)
+            self._affine[index.required_by(cls), tuple(term.topology_key for term in cls.affinity)].add(cls)
 
     def _read_spread(self, cls: PodClass, plugin: PodTopologySpread, skews: list[Skew]) -> None:
         uneven = 0
@@ -227,11 +225,11 @@ class PodRules:
             self._bar(cls, self._state.table.everywhere)
 
     def _add_claims(self) -> None:
-        for users in self._exclusive_claims.values():
+        for users in map(frozenset, self._exclusive_claims.values()):
             if self._total(users) > 1:
-                self.rules.append(PodRule("cap", WHOLE_CLUSTER, frozenset(users), limit=1))
+                self.rules.append(PodRule("cap", WHOLE_CLUSTER, users, limit=1))
         # Until its volume exists, a claim belongs to the node that its first pod chose.
-        for users in self._shared_claims.values():
+        for users in map(frozenset, self._shared_claims.values()):
             if self._total(users) > 1:
                 self.exact = False
-                self.rules.append(PodRule("together", BY_NODE, frozenset(users), proven=False))
+                self.rules.append(PodRule("together", BY_NODE, users, proven=False))

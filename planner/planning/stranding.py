@@ -4,13 +4,12 @@ from collections.abc import Iterable
 
 from planner.cluster import Pod
 from planner.scheduler import Framework
-from planner.scheduler.plugins.inter_pod_affinity import required_by
 
 
 def has_company(framework: Framework, pod: Pod) -> bool:
     """Whether a placed pod has, beside itself, the pods that it requires."""
     state = framework.state
-    group, node = required_by(pod.cls, state.cluster.index), state.node_of[pod]
+    group, node = state.cluster.index.required_by(pod.cls), state.node_of[pod]
     return all(
         state.tally(group, term.topology_key).at(node) > (pod.cls in group) for term in pod.cls.affinity
     )

@@ -63,13 +63,9 @@ def render(result: Result, output: str = "table") -> str:
 
 
 def to_yaml(documents: Iterable[object]) -> str:
-    import yaml
+    from planner.report.yaml_text import dump_all
 
-    class Dumper(yaml.CSafeDumper):
-        def ignore_aliases(self, data: object) -> bool:
-            return True
-
-    return yaml.dump_all(documents, Dumper=Dumper, sort_keys=False, allow_unicode=True, width=10_000)
+    return dump_all(documents)
 
 
 def to_csv(rows: list[dict[str, Any]]) -> str:

@@ -8,6 +8,7 @@ from pydantic.alias_generators import to_camel
 
 from planner.cluster import Pod, PodClass
 from planner.cluster.nodes import Ints, Mask
+from planner.cluster.pod_index import Group
 from planner.scheduler.state import Nodes, State
 
 MAX_SCORE = 100
@@ -63,6 +64,10 @@ class Plugin:
     def beyond_preemption(self, pod: Any, reason: str, /) -> Mask | bool:
         """Where evicting pods cannot cure `reason`."""
         return self.static
+
+    def groups(self, pod: Any, /) -> Iterable[Group] | None:
+        """The only pods on which the filter's answer depends, if that is known. Preemption is faster then."""
+        return None
 
     def pre_score(self, pod: PodClass) -> Any:
         """Called once for a class of pods. The result goes to `score`; None skips the score."""

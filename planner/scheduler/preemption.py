@@ -1,7 +1,7 @@
 """DefaultPreemption: which node to clear for a pod that fits nowhere, and of which pods."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from random import Random
 from typing import NamedTuple
@@ -11,10 +11,12 @@ import numpy as np
 from planner.cluster import Pod, PodClass
 from planner.cluster.budgets import DisruptionBudget
 from planner.scheduler.framework import Failure, Framework, no_fit_message
+from planner.scheduler.state import ALL
 
 _NO_VICTIMS = "No preemption victims found for incoming pod"
 _NOT_HELPFUL = "Preemption is not helpful for scheduling"
 _NOT_STARTED = "~"  # sorts after every timestamp
+_REMEMBERED = 200_000
 
 
 class Candidate(NamedTuple):
@@ -47,8 +49,8 @@ class Preemption:
         offset = rng.randrange(len(potential))
         candidates: list[Candidate] = []
         harmless = False
-        for node in potential[offset:] + potential[:offset]:
-            if isinstance(outcome := self._dry_run(pod, node), Candidate):
+        for outcome in self._dry_runs(pod, potential[offset:] + potential[:offset], with_reasons=False):
+            if isinstance(outcome, Candidate):
                 candidates.append(outcome)
                 harmless = harmless or not outcome.violations
                 if harmless and len(candidates) >= wanted:
@@ -65,11 +67,11 @@ class Preemption:
         size = len(self._state.nodes)
         potential = self._potential(failures) if failures else []
         reasons = Counter({_NOT_HELPFUL: size - len(potential)})
-        if pod.cls.priority <= self._state.lowest_priority:
+        if pod.cls.priority <= self._state.lowest_priority or not potential:
             reasons[_NO_VICTIMS] = len(potential)
         else:
-            for node in potential:
-                if isinstance(outcome := self._dry_run(pod, node), Candidate):
+            for outcome in self._dry_runs(pod, potential, with_reasons=True):
+                if isinstance(outcome, Candidate):
                     return ""
                 reasons.update(outcome)
         return f"preemption: {no_fit_message(size, reasons)}"
@@ -79,14 +81,32 @@ class Preemption:
         nodes: list[int] = np.flatnonzero(~hopeless).tolist()
         return nodes
 
-    def _dry_run(self, pod: Pod, node: int) -> Candidate | list[str]:
-        filters = self._framework.route(pod.cls).filters
-        if not all(plugin.static or plugin.node_local for plugin, _ in filters):
-            return self._select_victims(pod, node)
-        present = frozenset(self._state.pods_on[node])
+    def _dry_runs(
+        self, pod: Pod, nodes: Iterable[int], with_reasons: bool
+    ) -> Iterator[Candidate | list[str]]:
+        """Where no eviction could change what the cluster-wide filters say, earlier dry runs still hold."""
+        route = self._framework.route(pod.cls)
+        wide = [(plugin, data) for plugin, data in route.filters if not (plugin.static or plugin.node_local)]
+        listed = [plugin.groups(data) for plugin, data in wide]
+        groups = [group for each in listed for group in each or ()]
+        vetoes = [failed for plugin, data in wide for failed, _ in plugin.filter(data, ALL)]
+        vetoed = np.logical_or.reduce(np.broadcast_arrays(route.barred, *vetoes))
+        for node in nodes:
+            present = frozenset(self._state.pods_on[node])
+            lower = (
+                {other.cls for other in present if other.cls.priority < pod.cls.priority} if groups else ()
+            )
+            if None in listed or not all(group.isdisjoint(lower) for group in groups):
+                yield self._select_victims(pod, node)
+            elif not vetoed[node]:
+                yield self._remembered(pod, node, present)
+            elif with_reasons:
+                yield self._select_victims(pod, node)
+
+    def _remembered(self, pod: Pod, node: int, present: frozenset[Pod]) -> Candidate | list[str]:
         tried = self._tried.get((pod.cls, node))
         if tried is None or tried[0] != present:
-            if len(self._tried) > 200_000:
+            if len(self._tried) > _REMEMBERED:
                 self._tried.clear()
             tried = self._tried[pod.cls, node] = (present, self._select_victims(pod, node))
         return tried[1]

@@ -33,9 +33,10 @@ def scheduler_order(nodes: Iterable[Node]) -> list[Node]:
 class Tally:
     """The placed pods of a group in each domain of a topology, kept up to date by the State."""
 
-    __slots__ = ("_by_node", "_into", "codes", "counts", "domains", "total")
+    __slots__ = ("_by_node", "_into", "codes", "counts", "domains", "group", "total")
 
-    def __init__(self, codes: Ints, domains: int, into: Ints, by_node: bool) -> None:
+    def __init__(self, group: Group, codes: Ints, domains: int, into: Ints, by_node: bool) -> None:
+        self.group = group
         self.codes = codes
         self.domains = domains
         # The last slot is read by nodes outside the topology, and stays zero.
@@ -145,7 +146,7 @@ class State:
     def tally(self, group: Group, key: str | None, counted: Mask | None = None) -> Tally:
         """Count `group` by the label `key`, or by node if that is None; only on the `counted` nodes."""
         if (tally := self._tallies.get((group, key, id(counted)))) is None:
-            tally = self._tallies[group, key, id(counted)] = Tally(*self._target(key, counted)[:4])
+            tally = self._tallies[group, key, id(counted)] = Tally(group, *self._target(key, counted)[:4])
             self._cells += tally.domains
             for cls in group:
                 footprint = self._footprint(cls)

@@ -9,6 +9,7 @@ import yaml
 import planner
 from planner.cluster import InputError, limits
 from planner.cluster.yaml_tree import parse_yaml
+from planner.report.formats import to_yaml
 from tests.builders import node, obj, pod, workload
 from tests.random_clusters import random_cluster
 
@@ -268,3 +269,13 @@ def test_any_damage_gives_a_plan_or_an_input_error(seed):
 def test_public_dumps_and_manifests_load(public_data):
     paths = [p for name in ("dumps", "manifests") for p in (public_data / name).rglob("*") if p.is_file()]
     assert sum(len(planner.load(path).pods) for path in paths) > 200
+
+
+def test_written_yaml_reads_back():
+    odd = {
+        "text": ["1.10", "true", "no", "", "null", "a: b", "é\n", "007"],
+        "other": [1, 1.0, 1e-7, True, None, {}, []],
+    }
+    documents = [odd, *random_cluster(0, 3, 5)]
+    assert list(yaml.safe_load_all(to_yaml(documents))) == documents
+    assert to_yaml([["n", "1e3", "1Gi"]]) == "- 'n'\n- '1e3'\n- 1Gi\n"

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from planner.cluster import PodClass
 from planner.cluster.nodes import Ints, Mask
-from planner.cluster.pod_index import Group, PodIndex
+from planner.cluster.pod_index import Group
 from planner.scheduler.plugin import MAX_SCORE, Args, Plugin, Veto, largest, smallest
 from planner.scheduler.state import Nodes, Tally
 
@@ -22,11 +22,6 @@ class _Terms(NamedTuple):
     wanted: list[tuple[Tally, Mask]]  # with the nodes that have the term's key
     may_be_first: bool
     shunned: list[tuple[Tally, str]]
-
-
-def required_by(pod: PodClass, index: PodIndex) -> Group:
-    """Only pods that match all of the required affinity terms at once count for any of them."""
-    return frozenset.intersection(*(index.matched_by(term, incoming=True) for term in pod.affinity))
 
 
 class InterPodAffinity(Plugin):
@@ -47,7 +42,7 @@ class InterPodAffinity(Plugin):
             )
         if not pod.affinity:
             return _Terms([], False, list(shunned.items())) if shunned else None
-        group = required_by(pod, index)
+        group = index.required_by(pod)
         keys = [term.topology_key for term in pod.affinity]
         wanted = [(tally(group, key), self.state.table.column(key).present) for key in keys]
         return _Terms(wanted, pod in group, list(shunned.items()))
@@ -62,6 +57,9 @@ class InterPodAffinity(Plugin):
 
     def beyond_preemption(self, _: _Terms, reason: str) -> bool:
         return reason == _AFFINITY
+
+    def groups(self, terms: _Terms) -> list[Group]:
+        return [tally.group for tally, _ in (*terms.wanted, *terms.shunned)]
 
     def pre_score(self, pod: PodClass) -> list[tuple[Tally, int]] | None:
         if self.args.ignore_preferred_terms_of_existing_pods and not pod.preferred_pods:

@@ -22,14 +22,22 @@ class NodePorts(Plugin):
                 users[protocol, port].append((ip, cls))
         return users
 
-    def clashing(self, port: HostPort) -> Group:
-        users = self._users[port.protocol, port.port]
-        return frozenset(cls for ip, cls in users if port.ip == ANY_IP or ip in (ANY_IP, port.ip))
+    @cached_property
+    def _clashing(self) -> dict[tuple[HostPort, ...], Group]:
+        return {}
+
+    def clashing(self, ports: tuple[HostPort, ...]) -> Group:
+        if ports not in self._clashing:
+            self._clashing[ports] = frozenset(
+                cls
+                for protocol, port, own_ip in ports
+                for ip, cls in self._users[protocol, port]
+                if own_ip == ANY_IP or ip in (ANY_IP, own_ip)
+            )
+        return self._clashing[ports]
 
     def pre_filter(self, pod: PodClass) -> Tally | None:
-        if not pod.host_ports:
-            return None
-        return self.state.tally(frozenset().union(*map(self.clashing, pod.host_ports)), None)
+        return self.state.tally(self.clashing(pod.host_ports), None) if pod.host_ports else None
 
     def filter(self, clashes: Tally, nodes: Nodes) -> Iterator[Veto]:
         yield clashes.at(nodes) > 0, "node(s) didn't have free ports for the requested pod ports"

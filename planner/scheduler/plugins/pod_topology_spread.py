@@ -84,10 +84,8 @@ class PodTopologySpread(Plugin):
         return [rule._replace(selector=selector) for rule in rules if selector]
 
     def _group(self, pod: PodClass, rule: SpreadRule) -> Group:
-        group = self.state.cluster.index.select((pod.namespace,), rule.selector) if rule.selector else NOBODY
-        return (
-            frozenset(c for c in group if not c.terminating) if any(c.terminating for c in group) else group
-        )
+        index = self.state.cluster.index
+        return index.without_terminating(index.select((pod.namespace,), rule.selector or None))
 
     def _having(self, keys: tuple[str, ...]) -> Mask | None:
         if keys not in self._memo:
@@ -140,6 +138,9 @@ class PodTopologySpread(Plugin):
 
     def beyond_preemption(self, _: list[Skew], reason: str) -> bool:
         return reason != _SKEWED
+
+    def groups(self, skews: list[Skew]) -> list[Group]:
+        return [skew.group for skew in skews]
 
     def pre_score(self, pod: PodClass) -> _Scored | None:
         if not (rules := self._rules(pod, hard=False)):

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from planner.cluster import Pod, PodClass
 from planner.cluster.nodes import Mask
+from planner.cluster.pod_index import Group
 from planner.cluster.selectors import NodeChoice, matches
 from planner.cluster.storage import NO_PROVISIONER, SELECTED_NODE, Claim, PersistentVolume
 from planner.scheduler.plugin import Args, Plugin, Rejected, Veto
@@ -83,6 +84,9 @@ class VolumeBinding(Plugin):
 
     def beyond_preemption(self, _: Claims, reason: str) -> bool:
         return True
+
+    def groups(self, _: Claims) -> list[Group]:
+        return []  # evicting a pod frees no volume
 
     def reserve(self, pod: Pod, node: int) -> None:
         if pod.cls.claims and (claims := self.pre_filter(pod.cls)) and claims.waiting:
