@@ -8,7 +8,7 @@ from planner.fleet.node_labels import type_labels
 from planner.fleet.pools import Pool
 
 # A pod may not survive these, so that other pods run on them says nothing about this one.
-PER_POD: frozenset[Trait] = frozenset({"arm64", "spot"})
+_PER_POD: frozenset[Trait] = frozenset({"arm64", "spot"})
 
 
 class Gate:
@@ -70,7 +70,7 @@ class Gate:
             if {each.arch for each in self._running} == {"arm64"} != {machine.arch}:
                 return None
             running = machine.traits if machine in self._running else self._running_traits
-            gated |= self._traits(machine) - self._asked.get(machine, frozenset()) - (running - PER_POD)
+            gated |= self._traits(machine) - self._asked.get(machine, frozenset()) - (running - _PER_POD)
         return gated - self._allow
 
     def is_open(self, machine: MachineType, spot: bool) -> bool:

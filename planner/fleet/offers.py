@@ -3,14 +3,16 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
+from math import ceil
 from typing import NamedTuple
 
 from planner.cluster import Node
 from planner.cluster import labels as known
-from planner.cluster.quantity import PODS
+from planner.cluster.quantity import PODS, STORAGE
 from planner.cluster.selectors import matches
 from planner.fleet import node_labels
 from planner.fleet.estimates import NodeSetup, estimate
+from planner.fleet.formulas import GI
 from planner.fleet.gating import Gate
 from planner.fleet.machines import Catalog, MachineType, Trait
 from planner.fleet.pools import Pool, common_labels
@@ -90,6 +92,9 @@ class _Maker:
         for by_type, nodes in ((self._real, terms.nodes), (self._own, pool.members)):
             for node in nodes:
                 by_type.setdefault(terms.catalog.find(node.instance_type), []).append(node)
+        # In a cloud the disk is the pool's choice, not the type's.
+        disks = [n.capacity.get(STORAGE, 0) for n in pool.members if terms.catalog.find(n.instance_type)]
+        self._disk_gib = pool.disk_gib or terms.catalog.built_in * ceil(min(disks, default=0) / GI)
         self._models = {machine.gpu_model for machine in self._own if machine and machine.gpu}
 
     def offers(
@@ -99,7 +104,7 @@ class _Maker:
         # Where no spot price is known, the on-demand price is its ceiling.
         if (price := machine.price(spot) or machine.price_hourly) is None:
             return
-        sized = machine._replace(disk_gib=pool.disk_gib or machine.disk_gib)
+        sized = machine._replace(disk_gib=self._disk_gib or machine.disk_gib)
         real = self._own.get(machine) or self._real.get(machine, [])
         amounts = estimate(sized, self._setup._replace(max_pods=self._pod_limit(machine)), real)
         labels = self._labels(machine, spot) | ({node_labels.POOL: pool.name + suffix} if suffix else {})

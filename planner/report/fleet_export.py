@@ -10,7 +10,7 @@ from planner.cluster import Cluster, InputError
 from planner.cluster import labels as known
 from planner.cluster.quantity import PODS, format_amount, parse_amount
 from planner.cluster.schema import validate
-from planner.fleet.node_labels import CAPACITY_TYPE
+from planner.fleet.node_labels import CAPACITY_TYPE, KARPENTER_POOL
 from planner.planning.plan import Plan, PlanNode
 from planner.planning.rightsizing.model import FleetRow, Rightsizing
 from planner.report.formats import to_yaml
@@ -41,7 +41,7 @@ def _node(node: PlanNode) -> dict[str, Any]:
     }
 
 
-def eksctl(document: dict[str, Any], _: Cluster) -> str:
+def eksctl(document: dict[str, Any], cluster: Cluster) -> str:
     result, groups = _groups(document, "eksctl", ("aws",))
     names, labels = Counter[str](), groups[0][1].labels
     managed = []
@@ -69,11 +69,12 @@ def eksctl(document: dict[str, Any], _: Cluster) -> str:
     zones = result.basis.zones if result.basis else None
     config = {"apiVersion": "eksctl.io/v1alpha5", "kind": "ClusterConfig", "metadata": metadata}
     comment = "# Check the cluster's name and region, then: eksctl create nodegroup --config-file FILE\n"
+    comment += _lost_labels(groups, cluster)
     placement = {"availabilityZones": zones} if zones and len(zones) > 1 else {}
     return comment + to_yaml([config | placement | {"managedNodeGroups": managed}])
 
 
-def karpenter(document: dict[str, Any], _: Cluster) -> str:
+def karpenter(document: dict[str, Any], cluster: Cluster) -> str:
     result, groups = _groups(document, "karpenter", tuple(_NODE_CLASSES))
     pools = defaultdict(list)
     for row, node in groups:
@@ -84,6 +85,7 @@ def karpenter(document: dict[str, Any], _: Cluster) -> str:
         "# nodes to launch and keeps no spare, so neither this plan's cost nor its margin is guaranteed.\n"
         "# The pod limit and the disk belong in the node class.\n"
     )
+    comment += _lost_labels(groups, cluster, KARPENTER_POOL)
     node_class = _NODE_CLASSES[result.provider or ""]
     return comment + to_yaml(
         _node_pool(name, pools[name], limits.get(name, {}), node_class) for name in pools
@@ -141,6 +143,20 @@ def _groups(
 
 def _own_labels(row: FleetRow) -> dict[str, str]:
     return {key: value for key, value in row.labels.items() if not _SET_ELSEWHERE(key)}
+
+
+def _lost_labels(groups: Sequence[tuple[FleetRow, PlanNode]], cluster: Cluster, *kept: str) -> str:
+    """A caution for each label that pods select and new groups will not have."""
+    choices = {cls.node_choice for cls in cluster.index.classes if not cls.is_overhead}
+    selected = {r.key for each in choices for r in each.selector}
+    selected |= {r.key for each in choices for term in each.terms or () for r in term.labels}
+    lost = {key for row, _ in groups for key in row.labels.keys() - _own_labels(row).keys()}
+    keys = sorted(
+        key for key in (selected & lost) - {*kept} if key in known.POOL or key.startswith("node-role.")
+    )
+    return "".join(
+        f"# Caution: pods select {key!r}, which these nodes will not keep; select another\n" for key in keys
+    )
 
 
 def _dns_name(*parts: str | None) -> str:

@@ -13,10 +13,10 @@ from planner.report.words import amount, count, listing, money, monthly, percent
 
 TITLES: dict[Approach, str] = {
     "today": "Today",
-    "singleType": "Best single type, no margin",
-    "karpenter": "Karpenter-style (a replica)",
+    "singleType": "Best single type",
+    "karpenter": "Karpenter-style replica",
     "recommended": "Recommended",
-    "optimum": "Tightest found, no margin",
+    "optimum": "Tightest found",
     "bound": "Lower bound",
 }
 ALTERNATIVE_COLUMNS = ("Fleet", ">An hour", ">A month", ">Nodes", "Types")
@@ -56,7 +56,9 @@ def alternative_rows(result: Rightsizing) -> list[tuple[str, ...]]:
     found: list[tuple[str, ...]] = []
     for approach, each in result.alternatives.items():
         nodes = "" if each.nodes is None else f"{each.nodes:,}"
-        found.append((TITLES[approach], *costs(each.cost_hourly), nodes, _types(each)))
+        title = TITLES[approach] + " per pool" * (approach == "singleType" and len(each.types) > 1)
+        bare = "; no margin" * (approach in ("singleType", "karpenter", "optimum"))
+        found.append((title, *costs(each.cost_hourly), nodes, _types(each) + bare))
         if approach == "recommended" and (result.packing == "scheduler" or result.survive != "none"):
             found.append(("  of which its margin", *costs(max(result.margin_hourly or 0, 0)), "", ""))
     return found

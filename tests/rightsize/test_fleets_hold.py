@@ -8,6 +8,7 @@ import yaml
 import planner
 from benchmarks.cases import services
 from tests import realkube
+from tests.builders import node, pod
 from tests.random_clusters import random_cluster
 
 TYPES = "c6a.large,c6a.xlarge,m6a.xlarge,m6a.2xlarge,r6a.xlarge,m6a.4xlarge"
@@ -24,7 +25,7 @@ def apps():
 
 @pytest.fixture(scope="module")
 def plan(apps):
-    return planner.rightsize(apps, types=TYPES, system_pods=False, time_limit=10, workers=2)
+    return planner.rightsize(apps, types=TYPES, system_pods=False, time_limit=5, workers=2)
 
 
 def test_the_promise_holds_on_other_orders(apps, plan):
@@ -87,12 +88,22 @@ def test_exports_keep_a_pools_settings(instances, save):
     assert set(again.alternatives["recommended"].types) == {"c6i.large", "g6.xlarge"}
 
 
+def test_an_export_warns_of_a_selected_label_that_it_cannot_keep():
+    group = {"eks.amazonaws.com/nodegroup": "db"}
+    old = node("old", zone="us-east-1a", labels=group, extra={"ephemeral-storage": "20959212Ki"})
+    old["metadata"]["labels"]["node.kubernetes.io/instance-type"] = "m5.xlarge"
+    objects = [old, pod("db", nodeSelector=group, on="old")]
+    text = planner.export(planner.rightsize(objects, packing="optimal"), objects, "eksctl").text
+    assert "Caution: pods select 'eks.amazonaws.com/nodegroup'" in text
+    assert "volumeSize: 20\n" in text
+
+
 def test_the_command(packplan, instances):
     run = packplan("rightsize", instances / "shop.yaml", "--time-limit", 5)
     assert run.returncode == 0
     for words in (
         "us-east-1, list prices of",
-        "Karpenter-style (a replica)",
+        "Karpenter-style replica",
         "Lower bound",
         "fresh arrival orders",
     ):

@@ -97,6 +97,13 @@ def test_zone_spread_counts_every_zone_on_offer(packing):
     assert [each.rule for each in planner.verify(plan, objects).violations] == ["zones"]
 
 
+def test_pods_held_to_a_zone_get_their_spare_there():
+    db = workload("db", 1, 3, nodeSelector={ZONE: ZONES[2]})
+    plan = rightsize([db, workload("web", 2, "200m")], types=FEW)
+    assert plan.trial.passed
+    assert sum(each.labels[ZONE] == ZONES[2] and each.allocatable["cpu"] > 3 for each in plan.nodes) == 2
+
+
 def test_daemon_sets_are_charged_where_they_run():
     pools = [
         {"name": "a", "types": "c6a.large"},

@@ -119,7 +119,7 @@ class _Batch:
         hard += [_Rule("apart", key, carriers) for carriers, key, _ in self._index.repelling.get(cls, ())]
         hard += [spread(rule) for rule in cls.spread if rule.hard]
         if ports := self._framework.prepared(cls, NodePorts):
-            hard += [_Rule("apart", HOSTNAME, ports[0].clashing(port)) for port in cls.host_ports]
+            hard.append(_Rule("apart", HOSTNAME, ports[0].clashing(cls.host_ports)))
         hard = list(dict.fromkeys(hard))
         # Preferences go in this order: for pods, against pods, for nodes, spread; the heaviest first.
         by_weight = sorted(cls.preferred_pods, key=lambda entry: (entry[0] < 0, -abs(entry[0])))

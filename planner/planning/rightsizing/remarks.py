@@ -94,9 +94,14 @@ def notes(market: Market, delivery: Delivery) -> Iterator[str]:
     yield from scheduler_notes(market.pods, market.config)
     yield from _on_pools(market)
     yield from _on_nodes(market)
+    by_host = any(r.hard and r.topology_key == known.HOSTNAME for cls in market.accepted for r in cls.spread)
+    if by_host and not {n.name for n in market.terms.nodes} <= {n.name for n in delivery.plan.nodes}:
+        yield "Pods that must spread over hosts fit only once the old nodes are deleted, not just cordoned"
     offers = set(delivery.offers.values())
     if any(offer.spot and offer.machine.spot_price_hourly is None for offer in offers):
         yield "The catalog has no spot prices for this fleet, so spot nodes count at their on-demand price"
+    if market.terms.catalog.built_in and any(o.node.labels[known.OS] == "windows" for o in offers):
+        yield "Windows nodes count at Linux prices, without their licence"
     for trait in sorted({trait for offer in offers for trait in offer.gated} & {"arm64", "spot"}):
         if any(trait not in accepted for accepted in market.accepted.values()):
             yield (

@@ -13,7 +13,6 @@ from planner.cluster import Cluster, Node, Pod, PodClass
 from planner.cluster.labels import HOSTNAME
 from planner.cluster.nodes import Ints, Mask
 from planner.cluster.quantity import CPU, MEMORY, PODS, Amounts, format_amount
-from planner.fleet.gating import PER_POD
 from planner.fleet.machines import Trait
 from planner.fleet.node_labels import describes_zone
 from planner.fleet.offers import Offer, Terms, offers_of
@@ -106,7 +105,8 @@ def _accepted_today(
     for pod in cluster.bound if anything else ():
         node, key = cluster.node_named[pod.node or ""], (pod.cls.namespace, pod.cls.owner or pod.cls)
         machine = terms.catalog.find(node.instance_type)
-        has = {*(machine.traits if machine else ()), *(PER_POD - {"arm64"} if is_spot(node) else ())}
+        has: set[Trait] = {"spot"} if is_spot(node) else set()
+        has.update(machine.traits if machine else ())
         running[key] = running.get(key, frozenset()) | has
     return {cls: running.get((cls.namespace, cls.owner or cls), anything) for cls in classes}
 

@@ -83,7 +83,7 @@ class Sketch:
         self._zone_loss = loses / zones * (self._survive == "zone")
         self._share = np.array([shares[:, own].mean(axis=1) for own in shapes])
         self._loss = np.array([shares[:, own].max(axis=1) for own in shapes]) * loses
-        self._present = (self._share > 0)[:, self._necessary :] * 1.0
+        self._present = (self._share[:, self._necessary :] > 0).astype(np.float64)
         standing = np.where(self._purchase.offer_of_shape == NO_OFFER, self._purchase.problem.shapes.count, 0)
         self._standing_share = shares @ standing
         self._standing_loss = (shares * (standing > 0)).max(axis=1) * loses
