@@ -69,7 +69,7 @@ def progress() -> Iterator["OnProgress"]:
     with bars.Progress(
         *columns, console=console(sys.stderr), transient=True, redirect_stdout=False
     ) as display:
-        task = display.add_task("Reading")
+        task = display.add_task("Working")
 
         def update(now: "Progress") -> None:
             best, bound = (f"{money(n)}/h" if now.objective == "cost" else f"{n:,} nodes" for n in now[1:3])

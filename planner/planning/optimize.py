@@ -127,12 +127,20 @@ class Optimizer:
             self._starts(self._replays(search.seed) if replays is None else replays),
             self._accepts if needs_trying else None,
         )
-        packed, steps = self._carry_out(solution.packing)
-        steps += place_leftovers(arrangement, packed, self._costs)
-        if not solution.interrupted and count_moves(packed, arrangement.homes):
-            packed, steps = self._move_fewer(packed, steps, search, moves_seconds)
+        targets, steps = self._carry_out(solution.packing)
+        steps += place_leftovers(arrangement, targets, self._costs)
         packed_risks = risks(self.cluster, final_nodes(self.cluster, steps))
-        targets, steps = self._polish(packed, steps, search, 0 if solution.interrupted else polish_seconds)
+        try:
+            if not solution.interrupted:
+                if count_moves(targets, arrangement.homes):
+                    targets, steps = self._move_fewer(targets, steps, search, moves_seconds)
+                targets, steps = self._polish(targets, steps, search, polish_seconds)
+        except KeyboardInterrupt:
+            # The state may have been caught half-way through a change.
+            self._arrangement = Arrangement(
+                self.cluster, self._config, arrangement.homes.keys() - arrangement.held
+            )
+            self._play(steps)
         plan = self._plan(solution, targets, steps, search)
         plan.risks = {"packed": packed_risks, "plan": risks(self.cluster, final_nodes(self.cluster, steps))}
         if self._today.bound:

@@ -94,8 +94,9 @@ def _usage(summary: Summary, resource: str) -> str:
 
 
 def _gap(summary: Summary, best: Summary) -> str:
-    """The bound says nothing of a plan that places fewer pods."""
-    if _running(summary) < _running(best):
+    """The bound says nothing of a plan that places fewer pods of some priority."""
+    running = {row.priority: row.running for row in summary.by_priority}
+    if any(running.get(row.priority, 0) < row.running for row in best.by_priority):
         return "n/a"
     measured = summary.model_copy(update={"objective": best.objective, "lower_bound": best.lower_bound})
     return percent(measured.gap, 1)

@@ -1,7 +1,9 @@
 import pytest
 
 import planner
+from benchmarks.cases import services
 from planner.cluster import InputError
+from planner.planning.polish import Polisher
 from tests.builders import HOST, PREFERRED, ZONE, apart, beside, node, obj, pod, spread, term, where, workload
 
 TYPE = "node.kubernetes.io/instance-type"
@@ -214,3 +216,20 @@ def test_compare_adds_today_and_the_users_scheduler():
     used = {name: plan.summary.nodes_used for name, plan in plans.items()}
     assert used == {"current": 3, "default": 3, "mostAllocated": 1, "configured": 3, "optimal": 1}
     assert all(planner.verify(plan, objects).valid for plan in plans.values())
+
+
+def interrupt(*_):
+    raise KeyboardInterrupt
+
+
+def test_an_interrupted_search_gives_the_best_so_far():
+    objects = list(services(60, 40, as_pods=True))
+    plan = planner.optimize(objects, on_progress=interrupt)
+    assert plan.summary.interrupted
+    assert plan.ok
+
+
+def test_an_interrupted_polish_keeps_the_plan(monkeypatch):
+    monkeypatch.setattr(Polisher, "_penalty", interrupt)
+    summary = planner.optimize([*nodes(3), workload("w", 4, 4)]).summary
+    assert (summary.status, summary.nodes_used) == ("optimal", 2)
