@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from planner.packing.evident import Evident
 from planner.packing.problem import LEFT_OUT, IntArray, Problem, Refused, Score
 from planner.packing.usage import paid_for, score
 
@@ -32,7 +33,8 @@ class Draft:
     """What a relaxation suggests for one stage: bins and units to place, some perhaps placed already."""
 
     score: Score  # up to its stage, if it can be carried out
-    fleet: IntArray  # [slot]: a shape
+    # A shape for each slot. The relaxation saw no domains, so a generator varies how bins are dealt to them.
+    fleet: Callable[[np.random.Generator | None], IntArray]
     wanted: IntArray  # units
     slot_of: IntArray  # [unit]
     failures: int = 0
@@ -63,13 +65,14 @@ class Board:
         self.rejections = 0
         self.expect_first_packing = False
         self.drafts: list[Draft] = []
+        # A worth for each item, and for each shape the most that a bin can hold of it.
+        self.worths: list[tuple[IntArray, IntArray]] = []
         self.leader = self._accepted = nothing_placed(problem)
         self._accepted.accepted = True
         self._pending: deque[Candidate] = deque(maxlen=4)
         self._proofs: dict[Score, int] = {}
         self._cancels: dict[int, Callable[[], None]] = {}
-        homeless = np.bincount(problem.items.tier, problem.items.count * ~problem.relaxed.placeable)
-        self._evident = (*map(int, homeless), self.leader.score[-1])
+        self._evident = Evident(problem.relaxed, self.leader.score[-1])
 
     @property
     def remaining(self) -> float:
@@ -134,7 +137,7 @@ class Board:
                 for looser, bound in self._proofs.items()
                 if len(looser) == len(held) and all(a <= b for a, b in zip(held, looser, strict=True))
             ]
-        return max([self._evident[len(held)], *proven])
+        return max([self._evident.bound(held), *proven])
 
     def ideal(self) -> Score:
         """The fewest units that each tier may have to leave out, as far as is known."""

@@ -12,6 +12,7 @@ from planner.packing.board import Board, Task
 
 # A waiting task is asked again after this long even without news, as it may wait for compiled code.
 PATIENCE = 0.1
+REWARD, MOST_SAVED = 0.03, 0.3
 
 
 @dataclass
@@ -30,6 +31,7 @@ class Crew:
         self._board, self._idle = board, list(jobs)
         self._unfinished = len(jobs)
         self._free_cores = cores
+        self._pace = 0.0  # the most that a job had spent when its turn came
         self._failure: BaseException | None = None
         self._threads = [threading.Thread(target=self._work) for _ in range(min(cores, len(jobs)))]
 
@@ -69,7 +71,7 @@ class Crew:
 
     def _work(self) -> None:
         while job := self._next_job():
-            version, began = self._board.version, time.monotonic()
+            version, leader, began = self._board.version, self._board.leader, time.monotonic()
             waiting = None
             try:
                 waiting = next(job.task, None)
@@ -82,8 +84,14 @@ class Crew:
                     self._board.news.notify_all()
                     continue
                 job.asked, job.seen = time.monotonic(), version if waiting else -1
-                job.spent += (job.asked - began) / job.weight
+                self._charge(job, job.asked - began, waiting, self._board.leader is not leader)
                 self._idle.append(job)
+
+    def _charge(self, job: Job, seconds: float, waiting: bool, gained: bool) -> None:
+        """A slice that gained earns a little extra time, but no job saves up much, least of all by waiting."""
+        if not waiting:
+            self._pace = max(self._pace, job.spent)
+        job.spent = max(job.spent + seconds / job.weight - REWARD * gained, self._pace - MOST_SAVED)
 
     def _next_job(self) -> Job | None:
         board = self._board

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import heapq
 from collections import defaultdict
+from functools import partial
 from itertools import groupby
 
 import numpy as np
@@ -28,7 +29,7 @@ def draft(
         first = np.searchsorted(held[:, 0], np.arange(len(left) + 1))
         placed = wanted & (rank < np.diff(first)[group])
         slot_of[placed] = held[first[group[placed]] + rank[placed], 1]
-    return Draft(score, _deal(view, fleet), np.flatnonzero(wanted), slot_of)
+    return Draft(score, partial(_deal, view, fleet), np.flatnonzero(wanted), slot_of)
 
 
 def _whole_left_out(view: Reduction, score: Score, left: FloatArray) -> IntArray:
@@ -42,11 +43,13 @@ def _whole_left_out(view: Reduction, score: Score, left: FloatArray) -> IntArray
     return whole
 
 
-def _deal(view: Reduction, fleet: IntArray) -> IntArray:
+def _deal(view: Reduction, fleet: IntArray, vary: np.random.Generator | None) -> IntArray:
     """Give each slot one of the shapes that were merged, largest first, to the domains that have least."""
     problem = view.original
     capacity = view.problem.shapes.capacity
     size = (capacity / np.maximum(1, capacity.max(axis=0, initial=0))).sum(axis=1) + 1e-9
+    if vary and len(fleet):  # some rules want as many bins in each domain, others as much room
+        size = size * vary.lognormal(0, 0.2, len(size)) + size[fleet].mean() * vary.lognormal(0, 2)
     domains = list(map(tuple, problem.domains.T.tolist()))
     dealt = dict.fromkeys(domains, 0.0)
     stock = problem.shapes.count.tolist()

@@ -84,7 +84,7 @@ class _Rung:
         from planner.packing.solvers.highs import solve_highs
 
         view = self.view()
-        if len(view.problem.items.count) * len(view.problem.shapes.count) > self.largest:
+        if view.problem.pairs > self.largest:
             self.finished.add(held)
             return
         stated = self.formulate(view.problem)
@@ -109,10 +109,12 @@ class _Rung:
         if self.proves:
             board.prove(held, outcome.bound)
         if outcome.values is not None:
-            _suggest(board, view, stated, held, outcome.values)
+            suggest_fleet(board, view, stated, held, outcome.values)
 
 
-def _suggest(board: Board, view: Reduction, stated: Formulation, held: Score, values: FloatArray) -> None:
+def suggest_fleet(
+    board: Board, view: Reduction, stated: Formulation, held: Score, values: FloatArray
+) -> None:
     counts, left = stated.bins_by_shape(values), stated.model.read(values, stated.left)
     if len(held) == len(view.problem.tier_sizes):
         value = int(counts @ view.problem.shapes.cost)
@@ -122,7 +124,7 @@ def _suggest(board: Board, view: Reduction, stated: Formulation, held: Score, va
         board.suggest(draft(view, score, np.repeat(np.arange(len(counts)), counts), left))
 
 
-class _Views:
+class Views:
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
 
@@ -150,7 +152,7 @@ def _tightest_caps(problem: Problem) -> tuple[Rule, ...]:
 
 
 def pooled_bounds(board: Board) -> Task:
-    problem, views = board.problem, _Views(board.problem)
+    problem, views = board.problem, Views(board.problem)
     ladder = [_Rung(lambda: views.plain, OnePool, np.inf), _Rung(lambda: views.plain, pooled, LARGEST_PLAIN)]
     if len(_tightest_caps(problem)) < len(problem.rules):
         ladder.append(_Rung(lambda: views.ruled, pooled, LARGEST_RULED))

@@ -20,6 +20,7 @@ from planner.packing.referee import Referee
 from planner.packing.search.descent import Descent
 from planner.packing.search.neighbourhood import neighbourhoods
 from planner.packing.search.workbench import Workshop
+from planner.packing.whole_units import whole_unit_bounds
 
 Engine = Literal["auto", "cpsat", "milp"]
 # Up to this many units, the exact model stands a fair chance.
@@ -80,10 +81,11 @@ def _portfolio(board: Board, seed: int, workers: int) -> list[Job]:
     small = len(shop.tier) <= SMALL
     board.expect_first_packing = True
     return [
-        Job(first.lead()),
+        Job(first.lead(), weight=2 if small else 1),
         Job(pooled_bounds(board), weight=0.5),
         *(Job(descent.follow(), weight=0.3 if small else 1, spent=0.05) for descent in others),
         Job(pattern_bounds(board, for_patterns), weight=2, spent=0.1),
+        Job(whole_unit_bounds(board, seed), weight=2 if small else 0.5, spent=0.12),
         Job(exact.prover(board, seed), weight=2 if small else 0.2, spent=0.15),
         Job(neighbourhoods(board, shop, for_neighbourhoods), weight=0.7 if small else 0.3, spent=0.3),
     ]

@@ -162,6 +162,11 @@ class Problem:
         """Each item's first unit, and after them the number of units."""
         return np.concatenate([[0], np.cumsum(self.items.count)]).astype(np.int64)
 
+    @property
+    def pairs(self) -> int:
+        """Items times shapes, which is what makes most models large."""
+        return len(self.items.count) * len(self.shapes.count)
+
     @cached_property
     def tier_sizes(self) -> IntArray:
         return np.bincount(self.items.tier, self.items.count).astype(np.int64)

@@ -54,6 +54,19 @@ def test_no_bound_is_above_the_optimum(seed):
         assert pattern_bound(problem, score[:stage]) <= optimum
 
 
+@pytest.mark.parametrize("seed", range(300, 340))
+def test_worth_is_a_resource_that_no_packing_overdraws(seed):
+    problem = random_problem(seed, shapes=4).relaxed
+    board, view, held = new_board(problem), pattern_view(problem), best_score(problem)[:-1]
+    generation = Generation(board, view, Pricer(view.problem), held, np.random.default_rng(0))
+    list(itertools.chain(generation.converge(board.deadline), generation.share_worth()))
+    worth, ceiling = board.worths[0]
+    for packing in brute_force(problem).values():
+        bins = packing[packing >= 0]
+        held_worth = np.bincount(bins, worth[problem.item_of_unit[packing >= 0]])
+        assert (held_worth[bins] <= ceiling[problem.shape_of(bins)]).all()
+
+
 def test_patterns_count_the_room_that_pooling_ignores():
     problem = problem_of([(10, [6]), (10, [7]), (5, [5])], [(25, [10], 1)])
     assert pattern_bound(problem, (0,)) == 23

@@ -24,6 +24,7 @@ SMOOTHING = 0.7
 LEAST_PATIENCE, MOST_PATIENCE = 2_000, 8_000_000
 CLOSE_ENOUGH = 2e-5
 DIVE_ROUNDS = 3
+WORTH_GRAIN = 2**14
 
 
 def pattern_view(problem: Problem) -> Reduction:
@@ -38,8 +39,7 @@ def pattern_bounds(board: Board, rng: np.random.Generator) -> Task:
     while board.expect_first_packing or not _few_units_in_a_bin(board) or not run.load():
         yield WAITING
     view = pattern_view(board.problem)
-    items, shapes = len(view.problem.items.count), len(view.problem.shapes.count)
-    if not 0 < items <= MOST_ITEMS or not 0 < items * shapes <= MOST_PAIRS:
+    if len(view.problem.items.count) > MOST_ITEMS or not 0 < view.problem.pairs <= MOST_PAIRS:
         return
     pricer = Pricer(view.problem)
     tasks: dict[Score, Task] = {}
@@ -81,6 +81,8 @@ class Generation:
             self.master.add(self._leaders_patterns())
             if not settled:
                 settled = yield from self.converge(time.monotonic() + seconds)
+                if settled and len(self.held) == len(self.view.problem.tier_sizes):
+                    yield from self.share_worth()
             began = time.monotonic()
             yield from self._dive()
             # Later dives seldom find what the first ones missed, so they leave ever more time to others.
@@ -115,6 +117,17 @@ class Generation:
             smoothing = SMOOTHING if added else max(0.0, smoothing - 0.35)
             yield WAITING
         return True
+
+    def share_worth(self) -> Task:
+        """Publish the best prices in whole numbers, which rounding down keeps true."""
+        view, value = self.view, self.master.item_values(self.centre)
+        nothing = np.full(len(view.problem.shapes.count), 1e-9)
+        offer = yield from self.pricer.offer(value, nothing, view.problem.items.count, self.patience)
+        scale = WORTH_GRAIN / offer.ceiling.max()
+        worth, ceiling = (
+            np.minimum(amounts * scale, 2**40).astype(np.int64) for amounts in (value, offer.ceiling)
+        )
+        self.board.worths.append((worth[view.item_group], ceiling[view.shape_group]))
 
     def _dive(self) -> Task:
         """Settle on a few patterns at a time and price what is left, while that could beat the leader."""
@@ -174,6 +187,8 @@ class Generation:
         counts = np.floor(total + 1e-6).astype(np.int64)
         counts[np.argsort(counts - total)[: int(np.ceil(total.sum() - 1e-6)) - counts.sum()]] += 1
         counts = np.clip(counts, self.view.problem.fixed_bins, shapes.count)
+        if len(self.held) == len(self.view.problem.tier_sizes):
+            score = (*self.held, int(counts @ shapes.cost))
         empty = np.repeat(np.arange(len(counts)), counts - np.bincount(settled, minlength=len(counts)))
         held = np.array(
             [(item, slot) for slot, (_, items) in enumerate(bins) for item in items], dtype=np.int64

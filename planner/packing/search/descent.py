@@ -18,7 +18,7 @@ from planner.packing.search.workbench import Workbench, Workshop
 LARGEST_INTERPRETED = 600
 # Steps of repair for the shortest attempt, and for each unit of a draft.
 BASE_EFFORT, DRAFT_EFFORT = 300_000, 4_000
-RETRIES = 2
+RETRIES, DRAFT_RETRIES = 2, 8
 
 
 @dataclass
@@ -93,16 +93,16 @@ class Descent:
             yield BUSY
 
     def _carry_out(self, draft: Draft) -> Task:
-        layout = Layout(draft.fleet, draft.slot_of)
+        layout = Layout(draft.fleet(self.rng if draft.failures else None), draft.slot_of)
         if len(draft.score) < len(self.paces):
             layout = widened(self.shop, layout, len(draft.wanted), self.rng)
-        effort = (BASE_EFFORT + DRAFT_EFFORT * len(draft.wanted)) * 4**draft.failures
+        effort = (BASE_EFFORT + DRAFT_EFFORT * len(draft.wanted)) * 2 ** (draft.failures // 2)
         bench, spent = yield from self._attempt(
             layout, with_providers(self.shop, draft.wanted), draft.score, effort
         )
         if not (yield from self._finish(bench, len(draft.score) - 1)):
             self._credit -= spent // 2
-        if draft.failures < RETRIES and self.board.would_lead(draft.score):
+        if draft.failures < DRAFT_RETRIES and self.board.would_lead(draft.score):
             self.board.suggest(replace(draft, failures=draft.failures + 1))
 
     def _improve(self, leader: Candidate, stage: int) -> Task:
