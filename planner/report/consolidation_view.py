@@ -97,6 +97,9 @@ def assurances(plan: Consolidation) -> Iterator[str]:
         unit = " a month" * (plan.summary.objective == "cost")
         margin = "" if safety.survive == "none" else f", with nothing spare for a lost {safety.survive}"
         yield f"No drain frees more than {_bound(plan, saving)}{unit}, even packed perfectly{margin}."
+        if plan.limited_by:
+            hint = "" if safety.survive == "none" else "; --survive none asks for less room"
+            yield f"Larger drains most often left no room for {listing(plan.limited_by)}{hint}."
     if saving.nodes:
         orders = f"{safety.orders:,} of {count(safety.orders, 'fresh order')}"
         yield f"On a replica of kube-scheduler 1.34, every moved pod found a node in {orders}."
@@ -104,7 +107,8 @@ def assurances(plan: Consolidation) -> Iterator[str]:
         every = safety.losses >= safety.losses_possible
         lost = "any one" if every else f"any of the {safety.losses:,} riskiest of {safety.losses_possible:,}"
         but = f", but for {listing(safety.fragile)}, which that hits today too" if safety.fragile else ""
-        yield f"After it, pods also fit on losing {lost} {safety.survive}{'s' * (not every)}{but}."
+        what = f"{lost} {safety.survive}{'s' * (not every)}"
+        yield f"In {safety.survived:,} of them, pods also fit after losing {what}{but}."
     if safety.stand_in_pods:
         yield f"Pods with a missing request, sized at 100m or 200Mi: {safety.stand_in_pods:,}."
     if saving.nodes:

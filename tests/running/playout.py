@@ -20,13 +20,11 @@ def spread_by_scheduler(plane, objects):
 
 
 def spread_by_replica(objects):
-    homes = {each.pod.partition("/")[2]: each.node for each in planner.schedule(objects).placements}
+    homes = {each.pod: each.node for each in planner.schedule(objects).placements}
     return [
-        each | {"spec": each["spec"] | {"nodeName": homes[each["metadata"]["name"]]}}
-        if each["kind"] == "Pod"
-        else each
+        each | {"spec": each["spec"] | {"nodeName": homes[key(each)]}} if each["kind"] == "Pod" else each
         for each in objects
-        if each["kind"] != "Pod" or each["metadata"]["name"] in homes
+        if each["kind"] != "Pod" or key(each) in homes
     ]
 
 

@@ -1,13 +1,16 @@
 from datetime import UTC, datetime, timedelta
 from itertools import combinations
 from random import Random
+from typing import get_args
 
 import pytest
 
 import planner
 from benchmarks.cases import services
+from planner.planning.eviction import Override
 from planner.scheduler import Scheduler, load_config
 from tests.builders import HOST, apart, beside, node, obj, pod, spread, workload
+from tests.random_clusters import random_cluster
 from tests.running.playout import spread_by_replica
 
 CA = "cluster-autoscaler.kubernetes.io"
@@ -161,6 +164,11 @@ def test_pending_pods_keep_their_room():
     assert (len(plan.drain), [each.pod for each in plan.unplaced]) == (1, ["default/huge"])
 
 
+def test_one_node_stays_for_pods_that_fit_nowhere_and_is_not_in_use():
+    plan = planner.consolidate([node("a"), node("b"), pod("huge", 9)])
+    assert (len(plan.drain), plan.summary.nodes_used, plan.summary.lower_bound) == (1, 0, 0)
+
+
 def test_the_objective_and_the_move_budget_choose_the_nodes():
     objects = [node("big", 16, labels={TYPE: "m6i.4xlarge"})]
     objects += [node(n, labels={TYPE: "m6i.xlarge"}) for n in "ab"]
@@ -197,12 +205,13 @@ def test_ctrl_c_keeps_the_best_plan():
 def is_carried_out(objects, drain, seed):
     """By the plain replica, on nodes that are really cordoned."""
     cordoned = [
-        o | {"spec": {"unschedulable": True}} if o["metadata"]["name"] in drain else o for o in objects
+        o | {"spec": o["spec"] | {"unschedulable": True}} if o["metadata"]["name"] in drain else o
+        for o in objects
     ]
     cluster, rng = planner.load(cordoned), Random(seed)
     scheduler = Scheduler(cluster, load_config(), seed)
     for name in drain:
-        pods = [each for each in cluster.bound if each.node == name]
+        pods = [each for each in cluster.bound if each.node == name and not each.cls.is_overhead]
         for each in pods:
             scheduler.state.lift(each)
         if scheduler.run(rng.sample(pods, len(pods)), preempt=False).pending:
@@ -226,6 +235,16 @@ def test_random_clusters_get_a_safe_drain_under_a_true_bound(seed):
     for larger in combinations([f"n{n}" for n in range(6)], plan.saving.bound + 1):
         moves = sum(each["spec"].get("nodeName") in larger for each in objects)
         assert moves > (plan.basis.max_moves or moves) or not is_carried_out(objects, larger, 0)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_clusters_with_every_kind_of_rule_get_an_admissible_drain(seed):
+    objects = spread_by_replica(random_cluster(seed, nodes=10, apps=8, replicas=4))
+    options = {"evict": get_args(Override), "survive": ("none", "node")[seed % 2], "stand_in": False}
+    plan = planner.consolidate(objects, time_limit=1, **options)
+    assert planner.verify(plan, objects).valid
+    assert plan.summary.lower_bound <= plan.summary.value
+    assert is_carried_out(objects, plan.drain, seed)
 
 
 def test_the_example_from_the_command_line(packplan, instances):

@@ -260,6 +260,6 @@ def test_the_drain_script_runs_with_real_kubectl(plane, room_is_taken):
 def test_the_real_scheduler_carries_out_a_drain_near_the_optimum():
     with ControlPlane() as plane:
         objects = spread_by_scheduler(plane, list(services(200, 120, as_pods=True)))
-        plan = planner.consolidate(objects, survive="none", objective="nodes", time_limit=15)
+        plan = planner.consolidate(objects, survive="none", objective="nodes", time_limit=12)
         assert len(plan.drain) >= 0.85 * plan.saving.bound
         assert play_out(plane, plan.drain) == []

@@ -1,10 +1,11 @@
 """Which running nodes can be drained, and in what order?"""
 
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import get_args
 
-from planner.cluster import Cluster, InputError, Inputs, Sizing, load
+from planner.cluster import Cluster, InputError, Inputs, PodClass, Sizing, load
+from planner.cluster.documents import collector_paused
 from planner.cluster.snapshot_listing import COLLECT_BUDGETS, shows_all
 from planner.fleet import CatalogSource, node_prices
 from planner.planning.assembly import assemble, final_nodes, nodes_in_use, risks, scheduler_notes, total_price
@@ -17,7 +18,7 @@ from planner.planning.verify import ensure_admissible
 from planner.scheduler import ConfigSource, Plugin, Step, load_config
 
 # When each stage ends, as a share of the time that is left after reading.
-_SEARCH_ENDS, _CONFIRMING_ENDS = 0.45, 0.88
+_SEARCH_ENDS, _CONFIRMING_ENDS, _GRACE = 0.4, 0.78, 0.14
 _SMALLER_BUDGETS = (0.1, 0.25, 0.5)  # shares of the plan's moves
 _SECONDS_PER_POD = 40e-6  # to write and check the plan
 _SECONDS_AFTER_INTERRUPT = 1.0
@@ -56,8 +57,9 @@ def consolidate(
         raise InputError("--survive zone: the nodes' topology.kubernetes.io/zone labels name no two zones")
     config, prices = load_config(scheduler_config, plugins), node_prices(cluster.nodes, catalog)
     basis = Basis(job="consolidate", evict=sorted(evict), max_moves=max_moves)
-    plan = _Job(Site(cluster, config, evict, prices), basis, prices, objective, survive, search).run()
-    ensure_admissible(plan, cluster, config)
+    with collector_paused():
+        plan = _Job(Site(cluster, config, evict, prices), basis, prices, objective, survive, search).run()
+        ensure_admissible(plan, cluster, config)
     plan.summary.seconds = round(search.elapsed, 3)
     return plan
 
@@ -85,7 +87,7 @@ class _Job:
         drain, savings, interrupted = None, [], False
         try:
             finder.improve(self._basis.max_moves, self._bound, now + _SEARCH_ENDS * seconds, self._report)
-            drain = finder.confirm(now + _CONFIRMING_ENDS * seconds)
+            drain = finder.confirm(now + _CONFIRMING_ENDS * seconds, _GRACE * seconds)
             moves = int(self._site.moves[drain.order].sum())
             budgets = sorted({int(share * moves) for share in _SMALLER_BUDGETS} - {moves})
             for number, budget in enumerate(budgets):
@@ -94,8 +96,8 @@ class _Job:
                     savings.append(self._saving(smaller, budget, finder.pooled.bound(budget)))
         except KeyboardInterrupt:
             interrupted = True
-            drain = drain or finder.confirm(time.monotonic() + _SECONDS_AFTER_INTERRUPT, interrupted=True)
-        return self._plan(drain, [each for each in savings if each.orders or not each.nodes], interrupted)
+            drain = drain or finder.confirm(time.monotonic() + _SECONDS_AFTER_INTERRUPT, 0, interrupted=True)
+        return self._plan(drain, [each for each in savings if each.nodes], interrupted)
 
     def _report(self) -> None:
         if self._search.on_progress:
@@ -121,13 +123,15 @@ class _Job:
         in_use = nodes_in_use(where) - gone
         # The bound is on all nodes that stay, of which those that are blocked and empty may not be in use.
         idle = ~site.drainable & (site.moves == 0)
-        lowest = max(int(self._costs[~idle].sum()) - self._bound, 0)
+        lowest = max(int(self._costs[~idle].sum()) - self._bound, 0) if in_use else 0
         saving = self._saving(drain, self._basis.max_moves, self._bound)
         cost = int(self._costs[[site.index[name] for name in in_use]].sum())
         optimal = self._finder.saving(drain) >= self._bound and cost <= lowest and not site.left
         safety = self._safety(drain)
         notes = self._notes + scheduler_notes([step.pod for step in steps], site.config)
         notes += _warnings(cluster, gone, safety)
+        if self._finder.cut_short:
+            notes.append("The drain was cut down to what could be replayed in time; raise --time-limit")
         plan = assemble(
             cluster,
             steps,
@@ -148,6 +152,7 @@ class _Job:
             **dict(plan),
             saving=saving,
             safety=safety,
+            limited_by=[] if optimal else _workloads(cluster, dict(self._finder.troubles.most_common(3))),
             drained=[self._drained(node) for node in drain.order],
             blocked=sorted(site.blocked, key=lambda each: (-(each.price_hourly or 0), each.node)),
             savings_by_budget=[*savings, saving],
@@ -166,20 +171,21 @@ class _Job:
 
     def _safety(self, drain: Drain) -> Safety:
         cluster = self._site.cluster
-        fragile = {
-            f"{pod.cls.namespace}/{pod.cls.owner}" if pod.cls.owner else pod.key
-            for pod in cluster.pods
-            if pod.cls in drain.fragile
-        }
         return Safety(
             survive=self._survive,
             orders=drain.passes,
+            survived=drain.survived,
             losses=len(drain.losses),
             losses_possible=len(self._finder.rehearsal.domains(drain.order)),
-            fragile=sorted(fragile),
+            fragile=sorted(_workloads(cluster, drain.fragile)),
             stand_in_pods=sum(pod.cls.demand.lacks_request for pod in cluster.pods) * cluster.sizing.stand_in,
             budgets_seen=shows_all(cluster.manifests, "PodDisruptionBudget"),
         )
+
+
+def _workloads(cluster: Cluster, classes: Iterable[PodClass]) -> list[str]:
+    samples = {pod.cls: pod.key for pod in cluster.pods}
+    return list(dict.fromkeys(f"{c.namespace}/{c.owner}" if c.owner else samples[c] for c in classes))
 
 
 def _warnings(cluster: Cluster, drained: Collection[str], safety: Safety) -> list[str]:

@@ -45,6 +45,7 @@ class Safety(Model):
 
     survive: Survive
     orders: int  # fresh arrival orders and ties; every pod found a node in each
+    survived: int = 0  # those of them after which the losses were borne too
     losses: int = 0  # nodes or zones whose loss after the drain was replayed
     losses_possible: int = 0
     fragile: list[str] = Field(default_factory=list)  # workloads that such a loss hits today as well
@@ -55,6 +56,7 @@ class Safety(Model):
 class Consolidation(Plan):
     saving: Saving
     safety: Safety
+    limited_by: list[str] = Field(default_factory=list)  # the workloads that most often broke a larger drain
     drained: list[Drained] = Field(default_factory=list)  # in the order of `drain`
     blocked: list[Blocked] = Field(default_factory=list)
     savings_by_budget: list[Saving] = Field(default_factory=list)  # ascending; the last is `saving`

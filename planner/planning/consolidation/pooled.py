@@ -28,6 +28,14 @@ _GRAIN = 2**14  # what the largest node offers in a row
 _SOLVER_SECONDS = 0.5
 
 
+class Style(NamedTuple):
+    """What a suggestion allows for, since the scheduler does not pack perfectly."""
+
+    margin: float  # capacity to spare
+    evenness: float  # the share of the pods that must fit if each node gets the average mix
+    node_charge: float = 0.04  # on top of each node's cost, in mean costs: few large nodes are easier to fill
+
+
 class _Row(NamedTuple):
     offered: Floats  # [node]
     needed: float
@@ -38,8 +46,9 @@ class _Row(NamedTuple):
 class Pooled:
     def __init__(self, site: Site, costs: Ints, survive: Survive) -> None:
         self._site, self._costs, self._survive = site, costs, survive
-        rows = [row for row in _Rows(site).all() if row.needed > 0 and row.offered.any()]
-        rows.append(_Row(np.ones(len(costs)), 1, takes_margin=False))
+        maker = _Rows(site)
+        rows = [row for row in maker.all() if row.needed > 0 and row.offered.any()]
+        rows += [_Row(np.ones(len(costs)), 1, takes_margin=False), maker.average_mix()]
         scale = np.array([_GRAIN / row.offered.max() for row in rows])
         self._offered: Ints = np.ceil([r.offered * s for r, s in zip(rows, scale, strict=True)]).astype(
             np.int64
@@ -56,20 +65,20 @@ class Pooled:
 
     def bound(self, max_moves: int | None) -> int:
         """No drain within the move budget frees more."""
-        outcome, *_ = self._solve(self._needed * self._proven, self._costs, max_moves)
+        outcome, *_ = self._solve(self._needed * self._proven, self._costs, self._site.drainable, max_moves)
         return int(self._costs[self._site.drainable].sum() - max(outcome.bound, 0))
 
-    def suggest(self, margin: float, max_moves: int | None, reluctance: Floats) -> Mask:
-        """Nodes to drain so that the rest have `margin` to spare; of like nodes, the least reluctant."""
-        needed = self._needed * (1 + margin * self._takes_margin)
+    def suggest(self, style: Style, drainable: Mask, max_moves: int | None, reluctance: Floats) -> Mask:
+        """Which of the `drainable` nodes to drain; of like nodes, the least reluctant."""
+        needed = self._needed * (1 + style.margin * self._takes_margin)
+        needed[-1] *= style.evenness
         if self._survive == "node":
             needed = needed + _GRAIN * self._proven
         elif self._survive == "zone":
             needed = needed * np.where(self._takes_margin, self._zones / (self._zones - 1), 1)
-        # At equal cost, fewer and roomier nodes are easier to fill.
-        nudge = self._costs.mean() * (0.04 - 0.02 * self.worth / self.worth.max())
+        nudge = self._costs.mean() * (style.node_charge - 0.02 * self.worth / self.worth.max())
         prices = (self._costs + nudge) * 1000 / max(self._costs.mean(), 1e-9)
-        outcome, kept, groups = self._solve(needed, np.ceil(prices).astype(np.int64), max_moves)
+        outcome, kept, groups = self._solve(needed, np.ceil(prices).astype(np.int64), drainable, max_moves)
         drain: list[int] = []
         for nodes, stay in zip(groups, kept if outcome.values is not None else (), strict=False):
             going = len(nodes) - math.ceil(stay - 1e-6)
@@ -88,9 +97,9 @@ class Pooled:
         return tightest
 
     def _solve(
-        self, needed: Floats, prices: Ints, max_moves: int | None
+        self, needed: Floats, prices: Ints, drainable: Mask, max_moves: int | None
     ) -> tuple[Outcome, Floats, list[Ints]]:
-        site, free = self._site, np.flatnonzero(self._site.drainable)
+        site, free = self._site, np.flatnonzero(drainable)
         if not len(free):
             return Outcome(bound=0), np.zeros(0), []
         kind = _number_columns(np.vstack([self.kinds, site.moves * (max_moves is not None)])[:, free])
@@ -99,7 +108,7 @@ class Pooled:
         first = np.array([nodes[0] for nodes in groups])
         model = Model()
         kept = model.variables("kept", sizes, integer=len(groups) <= _MOST_INTEGERS)
-        short = np.minimum(needed, self._offered.sum(axis=1)) - self._offered @ ~site.drainable
+        short = np.minimum(needed, self._offered.sum(axis=1)) - self._offered @ ~drainable
         for offered, amount in zip(self._offered[short > 0], short[short > 0], strict=True):
             model.add(Sum(kept, offered[first]), low=math.floor(amount))
         if max_moves is not None:
@@ -146,6 +155,13 @@ class _Rows:
                     takes_margin=False
                 )
         yield from self._zones()
+
+    def average_mix(self) -> _Row:
+        """Of the resources that every node has."""
+        totals = self._sizes @ self._demand
+        common = (totals > 0) & self._room.all(axis=1)
+        shares = (self._room[common] / totals[common, None]).min(axis=0, initial=1)
+        return _Row(shares, 1, proven=False)
 
     def _row(self, weights: NDArray[np.generic], offered: Floats) -> _Row:
         """A node offers at least what it holds today, which may be against today's rules."""

@@ -10,22 +10,24 @@ import numpy as np
 
 from planner.cluster import Cluster, Pod, PodClass
 from planner.cluster.nodes import Ints, Mask
+from planner.cluster.quantity import PODS
 from planner.planning.consolidation.model import Survive
 from planner.planning.consolidation.site import CORDON, Site, is_tenant
 from planner.planning.stranding import content_pods, has_company
 from planner.scheduler import Framework, SchedulerConfig
 from planner.scheduler.cycle import Cycle
 from planner.scheduler.framework import Route
-from planner.scheduler.plugins.inter_pod_affinity import required_by
 
 _TODAYS_ORDERS = 3
+_SMALL = 4  # a pod is small for a node that holds this many
 
 
 @dataclass
 class Trial:
     passed: bool = True
+    drained: bool = False  # the drain itself went well, whatever the losses after it did
     targets: dict[Pod, int] = field(default_factory=dict)  # in the order of placing
-    stuck: list[Pod] = field(default_factory=list)  # those of drained nodes that found no other
+    troubled: list[Pod] = field(default_factory=list)  # the pods on which it failed
     needed: list[int] = field(default_factory=list)  # drained nodes that would have helped by staying
     losses: set[int] = field(default_factory=set)  # the failure domains that were lost in turn
     fragile: set[PodClass] = field(default_factory=set)
@@ -97,11 +99,11 @@ class Rehearsal:
         """The nodes or zones that could fail after the drain."""
         return set(self._outages.domain_of[~self._site.mask_of(drain)].tolist()) - {-1}
 
-    def run(self, drain: Sequence[int], seed: int, *, mend: bool = False, loss_seconds: float = 0) -> Trial:
+    def run(self, drain: Sequence[int], seed: int, mend: bool, loss_seconds: float) -> Trial:
         """One arrival order. Seed 0 is the hardest known: on each node, the smallest pods first.
 
         With `mend` it goes on after a failure, opening nodes as they are needed. Losses are replayed, the
-        riskiest first, for as long as the drain took or `loss_seconds`, whichever is longer.
+        riskiest first, for a third as long as the drain took or `loss_seconds`, whichever is longer.
         """
         started, site, rng, trial = time.monotonic(), self._site, Random(seed), Trial()
         stage = self._cordon(drain, seed)
@@ -114,9 +116,10 @@ class Rehearsal:
                 pods = rng.sample(site.tenants[node], len(site.tenants[node]))
                 self._empty(pods if seed else sorted(pods, key=lambda pod: site.bulk[pod.cls]), rng, trial)
         self._check_company(trial)
+        trial.drained = trial.passed
         if trial.passed or mend:
             now = time.monotonic()
-            self._check_losses(drain, rng, trial, mend, now + max(now - started, loss_seconds))
+            self._check_losses(drain, rng, trial, mend, now + max((now - started) / 3, loss_seconds))
         return trial
 
     def _cordon(self, drain: Sequence[int], seed: int) -> _Stage:
@@ -150,23 +153,29 @@ class Rehearsal:
         stage = self._stage
         for pod in stage.place_all(pods):
             if not stage.place(pod):
-                trial.stuck.append(pod)
                 self._open_for(pod, stage.takers(pod), trial)
                 stage.place(pod)
         node_of = stage.state.node_of
         trial.targets.update((pod, node_of[pod]) for pod in pods if pod in node_of)
 
     def _open_for(self, pod: Pod, takers: Mask, trial: Trial) -> None:
-        """Fail the trial, and open the drained node that holds such pods most cheaply, or else its own."""
+        """Fail the trial, and open the drained node that holds such pods most cheaply.
+
+        A large pod keeps its own node instead: room for it elsewhere would be taken before its turn.
+        """
         site, closed = self._site, self._stage.closed
-        home = site.mask_of([site.index[pod.node]] if pod.node else [])
-        options = (closed & each for each in (takers, home, site.usable(pod.cls), closed))
         trial.passed = False
+        trial.troubled.append(pod)
+        asked = [(r, amount) for r, amount in pod.cls.requests.items() if amount] or [(PODS, 1)]
+        copies = np.min([site.bare.state.free(r) / amount for r, amount in asked], axis=0)
+        home = site.mask_of([site.index[pod.node]] if pod.node else [])
+        options = (
+            closed & each
+            for each in (takers & (copies >= _SMALL), home, takers, site.usable(pod.cls), closed)
+        )
         if (nodes := next((np.flatnonzero(each) for each in options if each.any()), None)) is not None:
-            asked = [(r, amount) for r, amount in pod.cls.requests.items() if amount] or [("pods", 1)]
-            copies = np.min([site.bare.state.free(r)[nodes] / amount for r, amount in asked], axis=0)
-            node = int(nodes[np.lexsort((site.moves[nodes], copies / (self._costs[nodes] + 1e-9)))[-1]])
-            closed[node] = False
+            value = copies[nodes] / (self._costs[nodes] + 1e-9)
+            closed[node := int(nodes[np.lexsort((site.moves[nodes], value))[-1]])] = False
             trial.needed.append(node)
 
     def _check_company(self, trial: Trial) -> None:
@@ -174,7 +183,7 @@ class Rehearsal:
         site, stage = self._site, self._stage
         for pod in [*self._content, *(pod for pod in trial.targets if pod.cls.affinity)]:
             stays = pod in stage.state.node_of and not stage.closed[stage.state.node_of[pod]]
-            group = required_by(pod.cls, site.cluster.index)
+            group = site.cluster.index.required_by(pod.cls)
             if stays and (pod in self._content or pod.cls not in group) and not has_company(stage, pod):
                 moved = [other for other in trial.targets if other.cls in group and other.node]
                 self._open_for(moved[-1] if moved else pod, site.mask_of([]), trial)
