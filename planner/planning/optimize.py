@@ -4,6 +4,7 @@ import os
 import time
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from planner import packing
 from planner.cluster import Cluster, InputError, Inputs, Pod, load
@@ -17,17 +18,15 @@ from planner.planning.leftovers import explain_leftovers, place_leftovers
 from planner.planning.moves import count_moves, relabel, with_fewer_moves
 from planner.planning.plan import Basis, Objective, Plan
 from planner.planning.polish import Polisher
+from planner.planning.rivals import Rivals
 from planner.planning.search import Engine, OnProgress, Search, choose_objective, in_user_units, node_costs
 from planner.planning.verify import ensure_admissible
 from planner.scheduler import (
     ConfigSource,
     Plugin,
-    Scheduler,
     SchedulerConfig,
     Step,
-    daemons_first,
     load_config,
-    most_allocated,
 )
 
 # What is kept back from the search for the polish, and for ordering and checking the plan.
@@ -120,11 +119,12 @@ class Optimizer:
         # A small search can also afford to try packings that break the stricter rules.
         stricter = encoding.problem.search_rules or encoding.problem.search_resources
         needs_trying |= bool(stricter) and len(encoding.pods) < 500
-        solution = search.solve(
+        rivals = Rivals(self.cluster, self._config, self._costs, self._objective, search)
+        solution = replace(search, on_progress=rivals.note_progress).solve(
             encoding.problem,
             self._objective,
             search.remaining - reserve,
-            self._starts(self._replays(search.seed) if replays is None else replays),
+            self._starts(rivals.replays() if replays is None else replays),
             self._accepts if needs_trying else None,
         )
         targets, steps = self._carry_out(solution.packing)
@@ -148,12 +148,6 @@ class Optimizer:
         ensure_admissible(plan, self._today, self._config)
         plan.summary.seconds = round(search.elapsed, 3)
         return plan
-
-    def _replays(self, seed: int) -> Iterator[Sequence[Step]]:
-        for config in (self._config, most_allocated()):
-            if config.filters_like(self._config):
-                scheduler = Scheduler(self.cluster, config, seed)
-                yield scheduler.run(daemons_first(self.cluster.pending), preempt=False).steps
 
     def _starts(self, replays: Iterable[Sequence[Step]]) -> Iterator[Ints]:
         arrangement = self._arrangement

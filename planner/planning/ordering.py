@@ -7,6 +7,7 @@ from planner.cluster import Pod
 from planner.cluster.labels import HOSTNAME
 from planner.scheduler import Framework, Step
 from planner.scheduler.plugins.pod_topology_spread import PodTopologySpread, Skew
+from planner.scheduler.state import Tally
 
 
 def find_order(
@@ -58,14 +59,19 @@ def _likely_order(framework: Framework, targets: Mapping[Pod, int]) -> list[Pod]
 def _dealt(
     pods: list[tuple[Pod, list[Skew]]], targets: Mapping[Pod, int], by_host: bool
 ) -> list[tuple[Pod, list[Skew]]]:
-    """Sorted by how many the pod's domain holds before it."""
-    seen: Counter[tuple[object, int]] = Counter()
+    """Each group's pods, sorted by how many their domain holds before them."""
+    seen: Counter[tuple[Tally, int]] = Counter()
+    groups: dict[object, int] = {}
     turn = {}
     for pod, skews in pods:
-        turn[pod] = 0
+        group, before = skews[0].group, 0
         for skew in skews:
             if (skew.rule.topology_key == HOSTNAME) == by_host:
                 domain = skew.tally.codes.item(targets[pod])
-                turn[pod] = max(turn[pod], skew.tally.counts.item(domain) + seen[skew.tally, domain])
+                group, before = (
+                    skew.group,
+                    max(before, skew.tally.counts.item(domain) + seen[skew.tally, domain]),
+                )
                 seen[skew.tally, domain] += 1
+        turn[pod] = groups.setdefault(group, len(groups)), before
     return sorted(pods, key=lambda entry: turn[entry[0]])

@@ -59,7 +59,7 @@ class Scheduler:
 
     def run(
         self,
-        queue: Sequence[Pod],
+        queue: Iterable[Pod],
         *,
         preempt: bool = True,
         events: bool = False,
@@ -69,7 +69,7 @@ class Scheduler:
         outcome = Outcome()
         choose, assign, nodes = self.cycle.choose, self.framework.assign, self.state.nodes
         steps = outcome.steps
-        while queue:
+        while True:
             placed_before = len(steps)
             failed: list[Pod] = []
             for pod in queue:
@@ -92,9 +92,8 @@ class Scheduler:
                 if events:
                     outcome.events += _binding_events(steps[-1])
             queue = outcome.pending = sorted(failed, key=lambda pod: -pod.cls.priority)
-            if len(steps) == placed_before:
-                break
-        return outcome
+            if not failed or len(steps) == placed_before:
+                return outcome
 
     def reasons(self, pods: Sequence[Pod]) -> dict[Pod, str]:
         """The message of each of these Pending pods."""
