@@ -149,6 +149,11 @@ class Board:
     def open_stages(self, score: Score) -> list[int]:
         return [stage for stage, value in enumerate(score) if value > self.bound(score[:stage])]
 
+    def pressing_stages(self, score: Score) -> list[int]:
+        """The first open stages and the last: work on the others seldom outlives a gain in the first."""
+        stages = self.open_stages(score)
+        return stages[:2] + stages[2:][-1:]
+
     def on_start(self, cancel: Callable[[], None]) -> None:
         """Note how to stop the solver that this thread is about to run."""
         self._cancels[threading.get_ident()] = cancel

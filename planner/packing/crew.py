@@ -42,12 +42,12 @@ class Crew:
     @contextmanager
     def working(self, grace: float) -> Iterator[None]:
         """Run the jobs during the block, and give them `grace` seconds to stop after it."""
-        for thread in self._threads:
-            thread.start()
         try:
+            for thread in self._threads:
+                thread.start()
             yield
         finally:
-            # A solver that is slow to stop ends in the background, at its own time limit if not before.
+            # A solver that is slow to stop ends in the background.
             until = time.monotonic() + grace
             self._board.stop()
             for thread in self._threads:
@@ -88,7 +88,7 @@ class Crew:
                 self._idle.append(job)
 
     def _charge(self, job: Job, seconds: float, waiting: bool, gained: bool) -> None:
-        """A slice that gained earns a little extra time, but no job saves up much, least of all by waiting."""
+        """A slice that gained earns a little extra time, but no job saves up much by waiting."""
         if not waiting:
             self._pace = max(self._pace, job.spent)
         job.spent = max(job.spent + seconds / job.weight - REWARD * gained, self._pace - MOST_SAVED)

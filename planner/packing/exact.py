@@ -69,7 +69,7 @@ def prover(board: Board, seed: int) -> Task:
         sides = (True, False) if board.problem.search_rules or board.problem.search_resources else (True,)
         goals = [
             (score[: stage + 1], finding)
-            for stage in board.open_stages(score)
+            for stage in board.pressing_stages(score)
             for finding in sides
             if (score[: stage + 1], finding) not in finished
             and _size(board.problem, board.leader.counts) <= LARGEST_PROVER  # quick, and often enough

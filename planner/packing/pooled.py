@@ -159,11 +159,13 @@ def pooled_bounds(board: Board) -> Task:
     if problem.search_rules or problem.search_resources:
         ladder.append(_Rung(lambda: views.restricted, pooled, LARGEST_RULED, proves=False))
     while True:
-        todo = [
-            (rung, held) for rung in ladder for held in _worth_bounding(board) if held not in rung.finished
-        ]
+        helds = _worth_bounding(board)
+        todo = [(rung, held) for rung in ladder for held in helds if held not in rung.finished]
         if todo:
-            rung, held = min(todo, key=lambda entry: entry[0].rounds[entry[1]])
+            pressing = board.pressing_stages(board.leader.score)
+            rung, held = min(
+                todo, key=lambda job: job[0].rounds[job[1]] + 1.5 * (len(job[1]) not in pressing)
+            )
             rung.attempt(board, held)
         yield BUSY if todo else WAITING
 

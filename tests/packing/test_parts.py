@@ -51,6 +51,9 @@ def test_no_bound_is_above_the_optimum(seed):
         for stated in (OnePool(problem), pooled(problem)):
             stated.hold(score[:stage])
             assert solve_highs(stated.model, stated.objective(stage), seconds=60).bound <= optimum
+            assert (
+                solve_highs(stated.model, stated.objective(stage), seconds=60, integer=False).bound <= optimum
+            )
         assert pattern_bound(problem, score[:stage]) <= optimum
 
 
@@ -65,6 +68,12 @@ def test_worth_is_a_resource_that_no_packing_overdraws(seed):
         bins = packing[packing >= 0]
         held_worth = np.bincount(bins, worth[problem.item_of_unit[packing >= 0]])
         assert (held_worth[bins] <= ceiling[problem.shape_of(bins)]).all()
+
+
+def test_there_is_a_bound_for_any_placed_count_without_a_solver():
+    board = new_board(problem_of([(4, [2]), (4, [5])], [(1, [10], 1), (1, [10], 4)]))
+    # 20 units of room hold the four small units and two large ones, which need both bins.
+    assert [board.bound(held) for held in [(), (2,), (4,)]] == [2, 5, 1]
 
 
 def test_patterns_count_the_room_that_pooling_ignores():

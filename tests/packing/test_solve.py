@@ -5,6 +5,7 @@ import itertools
 import threading
 
 import numpy as np
+import pulp
 import pytest
 
 from planner.packing import EACH_BIN, LEFT_OUT, Cap, Quota, Refused, solve, violations
@@ -153,3 +154,28 @@ def test_progress_only_improves():
 def test_prover_yields_once_the_time_is_up():
     board = Board(AWKWARD, deadline=0)
     assert len(list(itertools.islice(prover(board, seed=0), 3))) == 3
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_bound_admits_a_planted_packing_that_fills_every_byte(seed):
+    rng = np.random.default_rng(seed)
+    capacities, costs = rng.integers(2**40, 2**45, (3, 2)), rng.integers(10**6, 10**8, 3)
+    planted, pieces = rng.integers(3, size=12), 2 + 3 * seed
+    cuts = [np.sort(rng.integers(capacities[shape], size=(pieces - 1, 2)), axis=0) for shape in planted]
+    demands = [
+        np.diff([[0, 0], *cut, capacities[shape]], axis=0) for cut, shape in zip(cuts, planted, strict=True)
+    ]
+    problem = problem_of(
+        [(1, demand) for demand in np.vstack(demands)],
+        list(zip(np.bincount(planted, minlength=3), capacities, costs, strict=True)),
+    )
+    solution = solve(problem, seconds=0.7, seed=seed)
+    assert violations(problem, solution.packing) == []
+    assert solution.placed_bound == (12 * pieces,)
+    assert solution.cost_bound <= costs[planted].sum()
+
+
+@pytest.mark.parametrize("solver", pulp.listSolvers(onlyAvailable=True))
+def test_every_solver_that_pulp_finds(solver):
+    solution = solve(AWKWARD, seconds=20, engine="milp", solver=solver.lower())
+    assert (solution.cost, solution.optimal) == (2, True)

@@ -47,7 +47,7 @@ def pattern_bounds(board: Board, rng: np.random.Generator) -> Task:
         score = board.leader.score
         tasks = {
             held: tasks.get(held) or Generation(board, view, pricer, held, rng).work()
-            for held in (score[:stage] for stage in board.open_stages(score))
+            for held in (score[:stage] for stage in board.pressing_stages(score))
         }
         # They share the pricer, so each runs until it has finished a round.
         busy = False

@@ -12,9 +12,8 @@ from planner.packing.formulation import Formulation
 from planner.packing.linear import ABSENT, UNLIMITED, lowest_terms, whole_bound
 from planner.packing.patterns.pricing import Pattern
 from planner.packing.problem import FloatArray, IntArray, Problem, Score
-from planner.packing.solvers.highs import load
+from planner.packing.solvers.highs import load, run_simplex
 
-SLICE_SECONDS = 0.1
 # What a unit costs that no pattern covers, in the dearest bins. It keeps the program feasible throughout.
 UNCOVERED = 20.0
 DUAL_SIMPLEX, PRIMAL_SIMPLEX = 1, 4
@@ -44,7 +43,6 @@ class Master:
         self._count = slice(self._cover.stop, self._cover.stop + shapes)
 
         self._highs = load(base.model, variables, self._costs[variables], integer=False)
-        self._highs.setOptionValue("presolve", "off")
         self._add_rows(base.left, 1.0, problem.items.count, np.full(items, np.inf))
         self._add_rows(base.used, -1.0, np.full(shapes, -np.inf), np.zeros(shapes))
         self._add_columns([{self._cover.start + item: 1} for item in range(items)], UNCOVERED)
@@ -73,13 +71,11 @@ class Master:
         self._highs.setOptionValue("simplex_strategy", DUAL_SIMPLEX)
 
     def solve(self) -> Generator[bool, None, bool]:
-        highs, status = self._highs, highspy.HighsModelStatus.kTimeLimit
-        while status == highspy.HighsModelStatus.kTimeLimit:
-            highs.setOptionValue("time_limit", highs.getRunTime() + SLICE_SECONDS)
-            highs.run()
-            status = highs.getModelStatus()
+        highs = self._highs
+        while not run_simplex(highs):
             yield BUSY
-        if status != highspy.HighsModelStatus.kOptimal:
+        yield BUSY
+        if highs.getModelStatus() != highspy.HighsModelStatus.kOptimal:
             return False
         solution = highs.getSolution()
         self.value = highs.getInfo().objective_function_value * self._scale * self._factor

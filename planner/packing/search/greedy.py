@@ -4,7 +4,18 @@ from __future__ import annotations
 
 from planner.packing.problem import LEFT_OUT, IntArray
 from planner.packing.search.jit import helper, inlined, kernel
-from planner.packing.search.state import FAULTS, NONE, SLOTS, State, Tables, allows, draw, is_ruled, move
+from planner.packing.search.state import (
+    FAULTS,
+    NONE,
+    SLOTS,
+    State,
+    Tables,
+    allows,
+    draw,
+    is_ruled,
+    move,
+    recounts,
+)
 
 MOVE_STEPS = 20
 # `scatter` compares up to this many slots that have room among this many in all, and tries harder for one.
@@ -14,10 +25,12 @@ FAULT_PRICE = 1e6
 
 @kernel
 def restore(t: Tables, s: State, units: IntArray, slot_of: IntArray, start: int, effort: int) -> int:
-    end = min(len(units), start + 1 + effort // MOVE_STEPS)
-    for position in range(start, end):
+    for position in range(start, len(units)):
         move(t, s, units[position], slot_of[units[position]])
-    return end
+        effort -= MOVE_STEPS + recounts(s)
+        if effort <= 0:
+            return position + 1
+    return len(units)
 
 
 @inlined
@@ -81,22 +94,20 @@ def _open_for(t: Tables, s: State, unit: int, shapes: IntArray) -> None:
 @kernel
 def first_fit(t: Tables, s: State, units: IntArray, shapes: IntArray, start: int, effort: int) -> int:
     """Put each unit in the first slot where it causes no fault, else in a new one of the first shape."""
-    first = 0  # no earlier slot has room for the item at hand
     for position in range(start, len(units)):
-        unit = units[position]
+        unit, slots, slot = units[position], s.counters[SLOTS], 0
         item = t.item_of[unit]
-        if position == 0 or t.item_of[units[position - 1]] != item:
-            first = 0
-        elif s.slot_of[units[position - 1]] == LEFT_OUT:
-            continue
-        for slot in range(first, s.counters[SLOTS]):
+        if position > 0 and t.item_of[units[position - 1]] == item:
+            slot = s.slot_of[units[position - 1]]  # the earlier slots have just turned its twin down
+            if slot == LEFT_OUT:
+                continue
+        for _ in range(slots if is_ruled(t, unit) else slots - slot):
             effort -= 1
             if _has_room(t, s.free, slot, item) and allows(t, s.shape[slot], unit):
-                effort -= MOVE_STEPS
+                effort -= MOVE_STEPS + recounts(s)
                 if _try(t, s, unit, slot):
                     break
-            elif slot == first:
-                first += 1
+            slot = slot + 1 if slot + 1 < slots else 0
         if s.slot_of[unit] == LEFT_OUT:
             effort -= len(shapes)
             _open_for(t, s, unit, shapes)
@@ -129,7 +140,7 @@ def scatter(t: Tables, s: State, units: IntArray, start: int, effort: int) -> in
             if price < best_price and is_ruled(t, unit):
                 price += FAULT_PRICE * move(t, s, unit, slot)
                 move(t, s, unit, LEFT_OUT)
-                effort -= 2 * MOVE_STEPS
+                effort -= 2 * MOVE_STEPS + recounts(s)
             if price < best_price:
                 best, best_price = slot, price
             choices += int(price <= 0)
@@ -177,7 +188,7 @@ def shrink(t: Tables, s: State, slots: IntArray, by_cost: IntArray, start: int, 
             if t.cost[by_cost[index]] >= t.cost[old]:
                 break
             if _suits(t, s, slot, by_cost[index]):
-                effort -= 20 * MOVE_STEPS
+                effort -= 20 * MOVE_STEPS + recounts(s)
                 _rehouse(t, s, slot, by_cost[index])
                 if s.counters[FAULTS] == 0:
                     break

@@ -47,7 +47,7 @@ def neighbourhoods(board: Board, shop: Workshop, rng: np.random.Generator) -> Ta
 def _around(
     shop: Workshop, leader: Candidate, stage: int, share: float, rng: np.random.Generator
 ) -> Assignment:
-    """The packings that beat the leader in a stage, and differ only in some bins and items and later tiers."""
+    """The packings that beat the leader in a stage, and differ only in some bins, items and later tiers."""
     problem = shop.problem
     layout = Layout.of(problem, leader)
     held_before = len(layout.fleet)

@@ -25,6 +25,7 @@ from planner.packing.search.state import (
     draw,
     is_ruled,
     move,
+    recounts,
 )
 
 # Any overload counts as this much more, in typical demands, or the last bytes would never be worth a move.
@@ -256,7 +257,7 @@ def repair(t: Tables, s: State, effort: int) -> int:
         _measure(t, s, 0, own_end)
         _measure(t, s, OWN_BUNDLES, end)
         traded, taken = _trade(t, s, own_end, end)
-        steps += taken + 5 * MOVE_STEPS
+        steps += taken + 5 * MOVE_STEPS + recounts(s)
         if not traded:
             _stall(t, s, fault)
     return steps
@@ -289,5 +290,5 @@ def evict(t: Tables, s: State, effort: int) -> int:
             _burden(t, s, fault) if fault < len(s.shape) else _culprit(t, s, fault - len(s.shape)),
             LEFT_OUT,
         )
-        steps += 10 * MOVE_STEPS
+        steps += 10 * MOVE_STEPS + recounts(s)
     return steps

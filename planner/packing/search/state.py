@@ -35,7 +35,7 @@ CAP, CONFLICT, SPREAD, NEED, TOGETHER = range(5)
 # Columns of Tables.rules; the last three are where the rule's entries begin in other arrays.
 KIND, TOPOLOGY, LIMIT, CELLS, GIVENS, MEMBERS = range(6)
 # Entries of State.counters.
-FAULTS, BROKEN_RULES, SLOTS, OUTSIDERS, RANDOM, STALLS = range(6)
+FAULTS, BROKEN_RULES, SLOTS, OUTSIDERS, RANDOM, STALLS, RECOUNTS = range(7)
 # How many bundles of units one step of the search compares, from its own slot and from others.
 OWN_BUNDLES, OTHER_BUNDLES = 64, 512
 
@@ -67,7 +67,7 @@ class State(NamedTuple):
     slot_of: IntArray  # [unit]
     stock: IntArray  # [shape]: bins not open
     leeway: IntArray  # [quota]: how far its weight may fall, and rise
-    tally: IntArray  # [cell, side]: a rule's units in one domain; its first cell counts them all
+    tally: IntArray  # [cell, side]: a rule's units in one domain; its first cell sums them up
     broken: IntArray  # [rule]: by how much
     weight: FloatArray  # [slot, resource]
     rule_weight: FloatArray  # [rule]
@@ -133,7 +133,7 @@ def new_state(problem: Problem, tables: Tables, fleet: IntArray, *, spare: int, 
     shape[: len(fleet)], free[: len(fleet)] = fleet, tables.capacity[fleet]
     counts = np.bincount(fleet, minlength=len(tables.cost))
     weight, (least, most) = tables.quota_weights @ counts, problem.quota_limits
-    counters = np.zeros(6, dtype=np.int64)
+    counters = np.zeros(RECOUNTS + 1, dtype=np.int64)
     counters[SLOTS], counters[RANDOM] = len(fleet), seed
     return State(
         shape=shape,
@@ -162,6 +162,14 @@ def draw(s: State, below: int) -> int:
     """A random number, from Lehmer's generator: it never overflows, so Python and Numba agree."""
     s.counters[RANDOM] = s.counters[RANDOM] * 48271 % 2147483647
     return int(s.counters[RANDOM] * below >> 31)
+
+
+@inlined
+def recounts(s: State) -> int:
+    """The steps that moves have spent on counting afresh, since this was last asked."""
+    steps = s.counters[RECOUNTS]
+    s.counters[RECOUNTS] = 0
+    return int(steps)
 
 
 @inlined
@@ -212,6 +220,7 @@ def _held_in_slot(t: Tables, s: State, rule: int, slot: int) -> tuple[int, int]:
             ours += int(t.roles[index] == 2 * rule)
             theirs += int(t.roles[index] == 2 * rule + 1)
         unit = s.links[unit, 0]
+        s.counters[RECOUNTS] += 1
     return ours, theirs
 
 
@@ -226,14 +235,34 @@ def _excess(kind: int, limit: int, given: int, ours: int, theirs: int) -> int:
 
 
 @inlined
-def _skew(t: Tables, s: State, rule: int) -> int:
-    cells, lowest, excess = t.rules[rule, CELLS] + 1, 1 << 60, 0
-    for index in range(t.rules[rule, GIVENS], t.rules[rule + 1, GIVENS]):
-        lowest = min(lowest, t.givens[index, 1] + s.tally[cells + t.givens[index, 0], 0])
-    for index in range(t.rules[rule, GIVENS], t.rules[rule + 1, GIVENS]):
-        held = s.tally[cells + t.givens[index, 0], 0]
-        excess += max(0, min(held, t.givens[index, 1] + held - lowest - t.rules[rule, LIMIT]))
-    return excess
+def _overhang(held: int, given: int, highest: int) -> int:
+    return max(0, min(held, given + held - highest))
+
+
+@inlined
+def _skew(t: Tables, s: State, rule: int, domain: int, step: int) -> int:
+    """The change in a Spread's breach after a step in one domain.
+
+    Its first cell keeps the lowest total and how many domains have it, or 0 at first. Only when that level
+    shifts must all domains be looked at, and each node may be one.
+    """
+    cells, skew = t.rules[rule, CELLS], t.rules[rule, LIMIT]
+    held, given, lowest = s.tally[cells + 1 + domain, 0], _given(t, rule, domain), s.tally[cells, 0]
+    at_lowest = s.tally[cells, 1] + int(given + held == lowest) - int(given + held - step == lowest)
+    if s.tally[cells, 1] > 0 and at_lowest > 0 and given + held >= lowest:
+        s.tally[cells, 1] = at_lowest
+        return _overhang(held, given, lowest + skew) - _overhang(held - step, given, lowest + skew)
+    first, end = t.rules[rule, GIVENS], t.rules[rule + 1, GIVENS]
+    lowest, at_lowest, excess = 1 << 60, 0, 0
+    for index in range(first, end):
+        lowest = min(lowest, t.givens[index, 1] + s.tally[cells + 1 + t.givens[index, 0], 0])
+    for index in range(first, end):
+        held, given = s.tally[cells + 1 + t.givens[index, 0], 0], t.givens[index, 1]
+        at_lowest += int(given + held == lowest)
+        excess += _overhang(held, given, lowest + skew)
+    s.tally[cells, 0], s.tally[cells, 1] = lowest, at_lowest
+    s.counters[RECOUNTS] += end - first
+    return int(excess - s.broken[rule])
 
 
 @inlined
@@ -253,7 +282,7 @@ def _count(t: Tables, s: State, role: int, slot: int, step: int) -> int:
         ours, theirs = s.tally[cell, 0], s.tally[cell, 1]
         s.tally[cell, side] += max(step, 0)
     if kind == SPREAD:
-        return int(_skew(t, s, rule) - s.broken[rule])
+        return _skew(t, s, rule, domain, step)
     if kind == TOGETHER:  # broken by each pair of units that is apart
         elsewhere = s.tally[cells, 0] + min(step, 0) - ours
         s.tally[cells, 0] += step

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import threading
+import time
 from pathlib import Path
 
 import highspy
@@ -13,6 +14,7 @@ from planner.packing.linear import UNLIMITED, Model, OnStart, Outcome, Sum, lowe
 from planner.packing.problem import FloatArray, IntArray, Refused
 
 Status = highspy.HighsModelStatus
+SLICE_SECONDS = 0.1
 
 
 def load(
@@ -20,6 +22,7 @@ def load(
 ) -> highspy.Highs:
     highs = highspy.Highs()  # type: ignore[no-untyped-call]
     highs.setOptionValue("output_flag", False)
+    highs.setOptionValue("parallel", "off")
     count, rows = len(model.low), model.rows()
     highs.addVars(count, np.array(model.low, dtype=float), np.array(model.high, dtype=float))
     highs.changeColsCost(len(variables), variables.astype(np.int32), costs.astype(float))
@@ -46,23 +49,33 @@ def solve_highs(
 ) -> Outcome:
     variables, costs, factor = lowest_terms(objective)
     highs = load(model, variables, costs, integer=integer)
-    highs.setOptionValue("time_limit", float(seconds))
-    highs.setOptionValue("mip_rel_gap", 0.0)
-    highs.setOptionValue("mip_heuristic_run_feasibility_jump", False)  # costs more than most solves here
-    if not integer:  # its few iterations make it cheap to interrupt
-        highs.setOptionValue("solver", "ipx")
+    stop = threading.Event()
     if on_start:
-        stop = threading.Event()
-        for poll in [highs.cbMipInterrupt] if integer else [highs.cbIpmInterrupt, highs.cbSimplexInterrupt]:
-            poll.subscribe(lambda event: event.interrupt(stop.is_set()))
         on_start(stop.set)
-    highs.run()
+    if integer:
+        highs.setOptionValue("time_limit", float(seconds))
+        highs.setOptionValue("mip_rel_gap", 0.0)
+        highs.setOptionValue("mip_heuristic_run_feasibility_jump", False)  # costs more than most solves here
+        highs.cbMipInterrupt.subscribe(lambda event: event.interrupt(stop.is_set()))
+        highs.run()
+    else:
+        deadline = time.monotonic() + seconds
+        while not run_simplex(highs) and not stop.is_set() and time.monotonic() < deadline:
+            pass
     status, info = highs.getModelStatus(), highs.getInfo()
     if status == Status.kInfeasible:
         return Outcome(bound=math.inf, finished=True)
     found = info.primal_solution_status == highspy.SolutionStatus.kSolutionStatusFeasible
     values = np.array(highs.getSolution().col_value) if found else None
     return Outcome(values, proven_bound(highs) * factor, status not in (Status.kTimeLimit, Status.kInterrupt))
+
+
+def run_simplex(highs: highspy.Highs) -> bool:
+    """Go on with a linear program for a moment; says whether it has come to an end."""
+    highs.setOptionValue("presolve", "off")  # it cannot be stopped, and takes longer than it saves here
+    highs.setOptionValue("time_limit", highs.getRunTime() + SLICE_SECONDS)
+    highs.run()
+    return highs.getModelStatus() != Status.kTimeLimit
 
 
 def proven_bound(highs: highspy.Highs) -> float:
