@@ -48,7 +48,8 @@ class Referee:
         """Judge what the crew finds, until it is proven best or the time is up."""
         board = self._board
         start_cost = self._units * START_COST
-        draw_at = time.monotonic() + min(10 * start_cost, board.seconds / 2 - 4 * start_cost)
+        # Starts hold the interpreter's lock, so the search has its chance of a proof first.
+        draw_at = time.monotonic() + min(10 * start_cost, board.seconds - 3 * start_cost)
         while not self.proven and not crew.finished:
             version, now = board.version, time.monotonic()
             if board.remaining <= (-GRACE if board.expect_first_packing else 1.5 * self._verdict_seconds):
@@ -57,8 +58,10 @@ class Referee:
             if board.leader.accepted is None and (urgent or now >= self._next_verdict):
                 with crew.core():
                     self.judge()
-            elif now >= draw_at:
+            elif now >= draw_at and (not board.expect_first_packing or board.remaining < board.seconds / 2):
                 with crew.core():
+                    self.judge()
+                    self._report()
                     self.draw(starts)
                 draw_at = np.inf
             self._report()

@@ -1,6 +1,7 @@
 """What `solve` promises its callers, whatever the engine."""
 
 import _thread
+import contextlib
 import itertools
 import threading
 
@@ -176,6 +177,9 @@ def test_bound_admits_a_planted_packing_that_fills_every_byte(seed):
 
 
 @pytest.mark.parametrize("solver", pulp.listSolvers(onlyAvailable=True))
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_every_solver_that_pulp_finds(solver):
-    solution = solve(AWKWARD, seconds=20, engine="milp", solver=solver.lower())
-    assert (solution.cost, solution.optimal) == (2, True)
+    linear_only = solver in ("GLOP", "PDLP", "CLARABEL")
+    with pytest.raises(Refused, match="cannot solve") if linear_only else contextlib.nullcontext():
+        solution = solve(AWKWARD, seconds=20, engine="milp", solver=solver.lower())
+        assert (solution.cost, solution.optimal) == (2, True)

@@ -52,7 +52,10 @@ def solve_milp(
         options["gapRel"] = gap = 0
     if solver == DEFAULT_SOLVER and on_start:
         options |= _interruptible(on_start)
-    result = stated.solve(pulp.getSolver(solver, **options))
+    try:
+        result = stated.solve(pulp.getSolver(solver, **options))
+    except pulp.PulpSolverError as error:
+        raise Refused(f"{solver} cannot solve the model: {error}") from error
 
     status = getattr(result, "status", result)  # PuLP 4 wraps it
     # PuLP 3 calls a run that timed out optimal, and has CBC call one infeasible.
