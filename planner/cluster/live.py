@@ -95,7 +95,7 @@ class ApiServer:
                     redirect=False,
                 )
         except (urllib3.exceptions.HTTPError, OSError) as error:
-            cause = str(getattr(error, "reason", error)).rpartition(">: ")[2]
+            cause = getattr(error, "reason", error)
             raise InputError(f"{self.host}: cannot reach the API server: {cause}") from None
         try:
             answer = orjson.loads(reply.data)

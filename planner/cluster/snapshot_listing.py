@@ -6,13 +6,13 @@ from pydantic import Field
 
 from planner.cluster.kinds import KINDS
 from planner.cluster.manifests import Manifest, Object
-from planner.cluster.schema import Labels, Schema
+from planner.cluster.schema import Schema, TextMap
 
 COLLECT_BUDGETS = "kubectl get poddisruptionbudgets --all-namespaces -o json > budgets.json"
 
 
 class _Spec(Schema):
-    unread: Labels = Field(default_factory=dict)  # kind -> why
+    unread: TextMap = Field(default_factory=dict)  # kind -> why
 
 
 def listing(unread: Mapping[str, str]) -> Object:

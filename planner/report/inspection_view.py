@@ -1,15 +1,16 @@
 """An Inspection in the terminal and as rows."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from rich.console import RenderableType
+from rich.text import Text
 
 from planner.cluster.quantity import CPU, MEMORY, PODS
-from planner.planning.inspection_model import Inspection, NodeUsage, Usage
+from planner.planning.inspection_model import Inspection, NodeUsage, PoolUsage, Usage
 from planner.planning.result import Quantities
-from planner.report.terminal import Cell, bar, line, table
+from planner.report.terminal import bar, line, table
 from planner.report.words import (
     amount,
     count,
@@ -22,6 +23,7 @@ from planner.report.words import (
 )
 
 _SIDES = ("capacity", "reserved", "allocatable", "requested", "free", "limits")
+_WIDTHS = (9, 9, 12, 10, 8)
 
 
 def rows(inspection: Inspection) -> list[dict[str, Any]]:
@@ -74,18 +76,33 @@ def _share(usage: Usage, resource: str) -> float:
 
 
 def _books(title: str, usages: Sequence[Usage], resources: Sequence[str], of: int = 0) -> RenderableType:
-    lines: list[Sequence[Cell]] = []
-    for usage in usages:
-        name = usage.name + (" (cordoned)" if isinstance(usage, NodeUsage) and usage.cordoned else "")
-        for number, resource in enumerate(r for r in resources if usage.capacity.get(r)):
-            figures = [amount(resource, getattr(usage, side).get(resource, 0)) for side in _SIDES[:-1]]
-            limits = percent(usage.overcommit.get(resource))
-            share = bar(_share(usage, resource), 8)
-            lines.append(("" if number else name, resource_title(resource), *figures, share, limits))
+    """Names get a line of their own: a cloud's node names would take half of a table's width."""
     if of > len(usages):
         title = f"The {len(usages)} fullest of {of:,} nodes; -o csv and -o json list all"
-    columns = ("", "", ">Capa-\ncity", ">Reser-\nved", ">Alloca-\ntable", ">Reques-\nted", ">Free")
-    return table(title, (*columns, "Share\nrequested", ">Limits"), lines, most=None)
+    indent = max(len(resource_title(resource)) for resource in resources) + 2
+
+    def figures(first: str, cells: Iterable[str]) -> str:
+        return first.ljust(indent) + "".join(map(str.rjust, cells, _WIDTHS))
+
+    header = figures("", (side.capitalize() for side in _SIDES[:-1])) + "  Share         Limits"
+    lines = [line(title, "bold"), line(header, "bold")]
+    for usage in usages:
+        lines.append(line(_title(usage)))
+        for resource in (r for r in resources if usage.capacity.get(r)):
+            amounts = (amount(resource, getattr(usage, side).get(resource, 0)) for side in _SIDES[:-1])
+            limits = f" {percent(usage.overcommit.get(resource)):>6}".rstrip()
+            start = line(figures(f"  {resource_title(resource)}", amounts) + "  ")
+            lines.append(Text.assemble(start, bar(_share(usage, resource), 8), limits))
+    return Text("\n").join(lines)
+
+
+def _title(usage: Usage) -> str:
+    facts: list[str | None] = [usage.name]
+    if isinstance(usage, NodeUsage):
+        facts += [usage.instance_type, "cordoned" * usage.cordoned]
+    elif isinstance(usage, PoolUsage):
+        facts.append(count(usage.nodes, "node"))
+    return ", ".join(filter(None, facts))
 
 
 def _amounts(quantities: Quantities) -> str:

@@ -150,15 +150,20 @@ class DrainSearch:
 
     def _fitted(self, order: list[int], until: float, grace: float, caution: float) -> Drain:
         """Less the best buys: a cushion if few orders can be tried, and more if not even one can."""
-        nodes, worth = np.array(order, np.int64), self.pooled.worth
-        nodes = nodes[np.lexsort((-self._reluctance[nodes], self._costs[nodes] / worth[nodes]))]
+        nodes, worth = self._best_buys(order), self.pooled.worth
         share = caution * _CUSHION * max(0, 1 - self._affordable(order, until) / _FEW_ORDERS)
-        cushion = share * min(worth.sum() - worth[nodes].sum(), 3 * worth[nodes].sum())
+        drained = worth[nodes].sum()
+        cushion = min(share * (worth.sum() - drained), min(3 * share, 0.4) * drained)
         moves_left = np.cumsum(self._site.moves[nodes][::-1])[::-1]
         too_slow = moves_left * self._seconds_per_move > max(until - time.monotonic(), grace, 0.5)
         spared = set(nodes[(np.cumsum(worth[nodes]) <= cushion) | too_slow].tolist())
         self.cut_short |= bool(too_slow.any())
         return Drain([node for node in order if node not in spared])
+
+    def _best_buys(self, order: list[int]) -> Ints:
+        """The drained nodes, starting with those that give the most room for their cost by staying."""
+        nodes = np.array(order, np.int64)
+        return nodes[np.lexsort((-self._reluctance[nodes], self._costs[nodes] / self.pooled.worth[nodes]))]
 
     def _seconds_for(self, order: list[int]) -> float:
         return self._seconds_per_move * (int(self._site.moves[order].sum()) + self._fixed_moves)
@@ -233,15 +238,19 @@ class DrainSearch:
 
     def _mended(self, nodes: Mask, to_beat: int, until: float, seconds: float) -> Drain | None:
         """Gives up nodes until the rest pass, unless that leaves no more than `to_beat`."""
-        nodes = nodes.copy()
+        nodes, misses = nodes.copy(), 0
         while self._costs[nodes].sum() > to_beat:
             trial, passes = self._screen(order := self._order(nodes), True, seconds)
             if trial.passed:
                 return Drain(order, passes)
             nodes[trial.needed or order[:1]] = False
+            # Room for a loss is eaten up by the next replay's spreading, so single nodes may never catch up.
+            if trial.drained and (misses := misses + 1) > 2:
+                nodes[self._best_buys(order)[: int(len(order) * min(0.01 * 2 ** (misses - 2), 0.15))]] = False
             if not self._has_time(until):
-                # Unproven, and confirming it may cost more nodes.
-                return Drain(self._order(nodes)) if self._costs[nodes].sum() > 1.25 * to_beat else None
+                # Unproven: confirming it may cost more nodes, and any number if a loss has failed it.
+                is_worth_trying = self._costs[nodes].sum() > 1.25 * to_beat and not (misses and to_beat)
+                return Drain(self._order(nodes)) if is_worth_trying else None
         return None
 
     def _neighbours(self, max_moves: int | None) -> Iterator[Mask]:
