@@ -78,6 +78,10 @@ class Board:
     def remaining(self) -> float:
         return self.deadline - time.monotonic()
 
+    def allow(self, effort: float) -> float:
+        """The time limit for work that should take so many seconds, on a core that may be shared."""
+        return min(3 * effort, self.remaining)
+
     def submit(self, packing: IntArray) -> Candidate | None:
         """The packing as the new leader, if it is better."""
         candidate = appraise(self.problem, packing)

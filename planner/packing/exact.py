@@ -61,7 +61,7 @@ def textbook(board: Board, engine: str, solver: str | None, seed: int, workers: 
 
 def prover(board: Board, seed: int) -> Task:
     """While the model is small, ask CP-SAT to beat the leader, with more time on each round."""
-    seconds = FIRST_SLICE
+    effort = FIRST_SLICE
     finished: set[tuple[Score, bool]] = set()
     while True:
         score = board.leader.score
@@ -85,14 +85,14 @@ def prover(board: Board, seed: int) -> Task:
             continue
         from planner.packing.solvers.cpsat import solve_cpsat
 
-        exact = _Exact(board, partial(solve_cpsat, seed=seed + len(finished)), UNLIMITED)
         for goal, finding in goals:
             if board.leader.score[: len(goal)] != goal:
                 break
-            if (yield from exact.beat(goal, finding, seconds)):
+            exact = _Exact(board, partial(solve_cpsat, seed=seed, effort=effort), UNLIMITED)
+            if (yield from exact.beat(goal, finding, board.allow(effort))):
                 finished.add((goal, finding))
             else:
-                seconds = min(2 * seconds, max(FIRST_SLICE, board.seconds / 4))
+                effort = min(2 * effort, max(FIRST_SLICE, board.seconds / 4))
                 seed += 1
         yield BUSY
 

@@ -41,9 +41,9 @@ def whole_unit_bounds(board: Board, seed: int) -> Task:
         if board.expect_first_packing or len(held) not in board.open_stages(score) or not todo:
             yield WAITING
             continue
-        seconds = min(FIRST_SLICE * 2 ** rounds[todo[0], held], max(FIRST_SLICE, board.seconds / 4))
+        effort = min(FIRST_SLICE * 2 ** rounds[todo[0], held], max(FIRST_SLICE, board.seconds / 4))
         rounds[todo[0], held] += 1
-        if _bound_cost(board, todo[0], score, seconds, seed + rounds.total()):
+        if _bound_cost(board, todo[0], score, effort, seed + rounds.total()):
             finished.add((todo[0], held))
         yield BUSY
 
@@ -56,15 +56,21 @@ def _with_worth(board: Board) -> Problem:
     return replace(problem, items=items, shapes=shapes)
 
 
-def _bound_cost(board: Board, view: Reduction, score: Score, seconds: float, seed: int) -> bool:
+def _bound_cost(board: Board, view: Reduction, score: Score, effort: float, seed: int) -> bool:
     from planner.packing.solvers.cpsat import solve_cpsat
 
     held, stated = score[:-1], Assignment(view.problem, pooled=True)
     stated.hold((*held, score[-1] - 1))
     objective = stated.objective(len(held))
     stated.model.add(objective, low=board.bound(held))
-    seconds = min(seconds, board.remaining)
-    outcome = solve_cpsat(stated.model, objective, seconds=seconds, seed=seed, on_start=board.on_start)
+    outcome = solve_cpsat(
+        stated.model,
+        objective,
+        seconds=board.allow(effort),
+        effort=effort,
+        seed=seed,
+        on_start=board.on_start,
+    )
     board.prove(held, min(outcome.bound, score[-1]))
     if outcome.values is not None:
         suggest_fleet(board, view, stated, held, outcome.values)

@@ -14,7 +14,7 @@ from planner.packing.search.workbench import Workshop
 # A limit on items times bins.
 LARGEST = 10_000
 SPARE_BINS = 8
-SLICE_SECONDS = 0.15
+EFFORT = 0.12
 
 
 def neighbourhoods(board: Board, shop: Workshop, rng: np.random.Generator) -> Task:
@@ -34,7 +34,8 @@ def neighbourhoods(board: Board, shop: Workshop, rng: np.random.Generator) -> Ta
         outcome = solve_cpsat(
             assignment.model,
             assignment.objective(stage),
-            seconds=min(SLICE_SECONDS, board.remaining),
+            seconds=board.allow(EFFORT),
+            effort=EFFORT,
             seed=int(rng.integers(2**31)),
             on_start=board.on_start,
         )

@@ -15,10 +15,12 @@ def solve_cpsat(
     objective: Sum,
     *,
     seconds: float,
+    effort: float = math.inf,
     seed: int = 0,
     workers: int = 1,
     on_start: OnStart | None = None,
 ) -> Outcome:
+    """`effort` limits the work, in about the seconds of an idle core, however busy the core really is."""
     variables, costs, factor = lowest_terms(objective)
     stated = _state(model)
     stated.proto.objective.vars.extend(variables.tolist())
@@ -26,6 +28,7 @@ def solve_cpsat(
 
     solver = cp_model.CpSolver()
     solver.parameters.max_time_in_seconds = max(seconds, 0.0)
+    solver.parameters.max_deterministic_time = effort
     solver.parameters.random_seed = seed % 2**31
     solver.parameters.num_workers = workers
     solver.parameters.catch_sigint_signal = False
