@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from math import inf
 
@@ -24,6 +24,8 @@ from planner.planning.search import Progress, Search
 _BASELINE, _SOLVER_BESIDE_REPLAYS, _YARDSTICKS = 0.06, 0.2, 0.3
 # Kept back for naming, ordering and checking the plan.
 _SECONDS_PER_POD = 80e-6
+_FEWEST_REPLAYS = 6  # to a trial; with fewer, none can be spared for a yardstick
+_MANY_NODES = 30  # among which one spare is no reason for a dear margin
 _AMPLE = 2  # times the tightest fleet, in every zone
 
 
@@ -74,13 +76,18 @@ class Chooser:
             choice.interrupted = True
         if choice.recommended and self._is_allowed(choice.recommended):
             self._offer(choice.recommended)
-        if self._market.excess_types(choice.layout.fleet, self._max_types) and not self._is_today(
-            choice.layout
-        ):
-            choice.notes.append(
-                f"No fleet with at most {self._max_types} types to a pool was found; this one has more"
-            )
+        choice.notes += self._notes()
         return choice
+
+    def _notes(self) -> Iterator[str]:
+        market, layout, tightest = self._market, self._choice.layout, self._choice.tightest.fleet
+        if not self._is_allowed(layout) and not self._is_today(layout):
+            yield f"No fleet with at most {self._max_types} types to a pool was found; this one has more"
+        if len(tightest) >= _MANY_NODES and market.cost(layout.fleet) > 1.7 * market.cost(tightest):
+            yield (
+                "The margin is dear, as when small pods are spread over the nodes that large ones need; "
+                "try a --scheduler-config with MostAllocated, or a tainted pool for the large ones"
+            )
 
     def _after(self, share: float) -> float:
         """A deadline; a limit of a second or two still leaves each step a moment."""
@@ -178,6 +185,8 @@ class Chooser:
     def _enforced(self, max_types: int | None) -> Layout | None:
         """The cheapest fleet found that the replay fills when the largest pods come first."""
         examiner = self._examiner("none", enforced=True)
+        if self._has_margin and examiner.replays < _FEWEST_REPLAYS:
+            return None
         return self._run(self._hunt(examiner, max_types, self._after(_BASELINE)), with_today=False)
 
     def _examiner(self, survive: Survive, enforced: bool) -> Examiner:

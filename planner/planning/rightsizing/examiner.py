@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
+from math import inf
 from multiprocessing.pool import Pool
 from random import Random
 from typing import NamedTuple
@@ -69,18 +70,24 @@ class Examiner:
             finally:
                 self._pool, self._width = None, 1
 
-    def first_passing(self, fleets: Sequence[Fleet], deadline: float) -> Passed | None:
+    def first_passing(self, fleets: Sequence[Fleet], deadline: float, finish: bool = False) -> Passed | None:
+        """With `finish`, a trial that has begun goes on past the deadline."""
         for start in range(0, len(fleets), self._width):
-            batch = fleets[start : start + self._width]
-            orders = [LARGEST_FIRST] if self.replayer.enforced else list(self._hard)
-            # The hardest of hundreds of orders may break a fleet that is good enough.
-            spare = int(len(orders) == _HARD_ORDERS and self.orders == ORDERS)
-            screened = self._run([Task(fleet, orders, self._most_cases, spare) for fleet in batch], deadline)
-            for fleet, misses in zip(batch, screened, strict=True):
-                self._remember(misses)
-                if len(misses) <= spare and (passed := self._examine(fleet, deadline)):
+            for fleet in self._screened(fleets[start : start + self._width], deadline):
+                _check_time(deadline)
+                if passed := self._examine(fleet, inf if finish else deadline):
                     return passed
         return None
+
+    def _screened(self, fleets: Sequence[Fleet], deadline: float) -> Sequence[Fleet]:
+        if not self.replayer.enforced and self.orders <= 2 * _FEWEST_ORDERS:
+            return fleets
+        orders = [LARGEST_FIRST] if self.replayer.enforced else list(self._hard)
+        # The hardest of hundreds of orders may break a fleet that is good enough.
+        spare = int(len(orders) == _HARD_ORDERS and self.orders == ORDERS)
+        results = self._run([Task(fleet, orders, self._most_cases, spare) for fleet in fleets], deadline)
+        self._remember([miss for misses in results for miss in misses])
+        return [fleet for fleet, misses in zip(fleets, results, strict=True) if len(misses) <= spare]
 
     def measure(self, fleet: Fleet, deadline: float) -> Trial | None:
         """A full trial however badly it goes, or as much of one as there is time for."""
@@ -134,9 +141,13 @@ class Examiner:
             self._hard = list(dict.fromkeys([miss.order, *self._hard]))[:_HARD_ORDERS]
 
     def _run(self, tasks: Sequence[Task], deadline: float) -> list[list[Miss]]:
-        if time.monotonic() > deadline:
-            raise OutOfTime
+        _check_time(deadline)
         return self._pool.map(_misses, tasks, 1) if self._pool else list(map(self.replayer.misses, tasks))
+
+
+def _check_time(deadline: float) -> None:
+    if time.monotonic() > deadline:
+        raise OutOfTime
 
 
 def _tolerated(orders: int, cases: int) -> int:

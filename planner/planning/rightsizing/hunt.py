@@ -30,7 +30,9 @@ class Hunt:
         self._sketch, self._examiner, self._takers = sketch, examiner, takers
         self._deadline, self._on_better = deadline, on_better
         self._tries = min(_MOST_TRIES, 2 + examiner.replays // 15)
-        self._patience = max(1, min(int(examiner.trial_seconds / 4), 8))  # rounds without a cheaper fleet
+        # Rounds without a cheaper fleet: one under the default time limit, and more for those who wait.
+        self._patience = max(1, int(min(examiner.trial_seconds / 4, 10) ** 2))
+        self._saving = _LEAST_SAVING / min(self._patience, 3)
         self._failed: list[dict[int, int]] = []
         self._passed: list[Passed] = []  # each is cheaper than the one before
         self._failed_at: dict[int, list[float]] = {}  # style -> budgets
@@ -73,7 +75,11 @@ class Hunt:
     def _climb(self, start: float) -> None:
         failures = 0
         # With replays for a few trials only, the first has to be a good guess.
-        for markup in _MARKUPS if self._examiner.replays >= 30 else _MARKUPS[2::2]:
+        for markup in (
+            _MARKUPS
+            if self._examiner.replays >= 30
+            else _MARKUPS[2 if self._examiner.replays > 8 else 3 :: 2]
+        ):
             failed_before = len(self._failed)
             if self._try(start * markup, 1 + self._tries // 2):
                 return
@@ -85,7 +91,7 @@ class Hunt:
 
     def _descend(self, least: float) -> None:
         low, patience = least, self._patience
-        while patience and self.best and (highest := self.cost * (1 - _LEAST_SAVING)) > least:
+        while patience and self.best and (highest := self.cost * (1 - self._saving)) > least:
             is_last = low > highest * 0.98
             budget = highest if is_last else (low + highest) / 2
             if self._try(budget, self._tries * (1 + is_last)):
@@ -175,7 +181,7 @@ class Hunt:
         fleets = [self._sketch.fleet(mix) for mix in mixes]
         if fleets and not self.best:
             self.boldest = fleets[0]
-        if passed := self._examiner.first_passing(fleets, self._deadline):
+        if passed := self._examiner.first_passing(fleets, self._deadline, finish=not self.best):
             self._passed.append(passed)
             self._on_better(self.cost)
         failed = fleets.index(passed.layout.fleet) if passed else len(fleets)

@@ -9,7 +9,7 @@ import numpy as np
 from planner.cluster import Pod
 from planner.cluster.nodes import Ints
 from planner.fleet.pools import Pool
-from planner.packing.problem import EACH_BIN, LEFT_OUT, Problem, Quota, Solution, Spread
+from planner.packing.problem import EACH_BIN, LEFT_OUT, Conflict, Problem, Quota, Solution
 from planner.planning.encoding import MICRO, Freedom, encode
 from planner.planning.rightsizing.market import Fleet, Layout, Market, node_name, position_of
 from planner.planning.search import Search
@@ -73,7 +73,8 @@ class Purchase:
     def depends_on_order(self) -> bool:
         """Whether pods can shut each other out of a fleet of any size."""
         rules = (*self.problem.rules, *self.problem.search_rules)
-        return not self.exact or any(type(rule) is not Spread and rule.topology != EACH_BIN for rule in rules)
+        across_nodes = (rule for rule in rules if rule.topology != EACH_BIN)
+        return not self.exact or any(isinstance(rule, Conflict) for rule in across_nodes)
 
     def counts(self, pods: Sequence[Pod]) -> Ints:
         """How many of `pods` each item has."""

@@ -22,6 +22,8 @@ _KEPT_PER_STEP = 12
 
 def styles(sketch: Sketch, tightest: Mix) -> list[Mask]:
     """Each says which kinds may be bought; the first allows all."""
+    if sketch.max_types == 1:
+        return [sketch.vcpu > 0]
     groups = [(offer.pool_name, offer.machine.gpu > 0) for offer in sketch.offers]
     spent = Counter[tuple[str, bool]]()
     for kind, count in tightest:

@@ -46,7 +46,7 @@ class Sketch:
         self, purchase: Purchase, requirements: Requirements, survive: Survive, max_types: int | None
     ) -> None:
         self.market = market = purchase.market
-        self._purchase, self._survive, self._max_types = purchase, survive, max_types
+        self._purchase, self._survive, self.max_types = purchase, survive, max_types
         self.kinds = [*market.kinds, *self._pinned_kinds()]
         self.offers = [market.offers[kind[0]] for kind in self.kinds]
         self.price: Floats = np.array([offer.price for offer in self.offers])
@@ -128,14 +128,14 @@ class Sketch:
         return have
 
     def _excess_types(self, mixes: Variations) -> Floats:
-        if self._max_types is None:
+        if self.max_types is None:
             return np.zeros(1)
         has = np.zeros((len(mixes.rests), self._type.max() + 1), np.bool_)
         rest, column = np.nonzero(mixes.rests)
         has[rest, self._type[mixes.kinds[column]]] = True
         in_pool = np.zeros((has.shape[1], self._pool.max() + 1))
         in_pool[self._type, self._pool] = 1
-        over = has @ in_pool - self._max_types
+        over = has @ in_pool - self.max_types
         one_too_many = (over[:, self._pool[mixes.addable]] >= 0) & ~has[:, self._type[mixes.addable]]
         excess: Floats = np.maximum(over, 0).sum(axis=1)[:, None, None] + one_too_many[..., None] * (
             mixes.added > 0
@@ -151,7 +151,7 @@ class Sketch:
         for kind in sorted(suited, key=lambda kind: (-counts.get(kind, 0), self.price[kind])):
             for more in (1 + int(share * counts.get(kind, 0)), 1):
                 larger = tuple(sorted((counts | {kind: counts.get(kind, 0) + more}).items()))
-                within = not self.market.excess_types((self.kinds[k][0] for k, _ in larger), self._max_types)
+                within = not self.market.excess_types((self.kinds[k][0] for k, _ in larger), self.max_types)
                 if within and (used + more * self._weights[kind] <= most).all():
                     return larger
         return None
