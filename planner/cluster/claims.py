@@ -90,5 +90,9 @@ def shown_claims(keys: Sequence[str], storage: Storage, running: bool) -> tuple[
     for key in keys:
         claim = storage.claims.get(key)
         if claim and not claim.is_bound and claim.spec.volume_name in storage.volumes:
-            storage.claims[key] = claim.bound()
+            storage.claims[key] = claim.bound(claim.spec.volume_name)
+        elif claim and not running and not is_shown(claim) and "ReadWriteOncePod" in claim.spec.access_modes:
+            # Wherever its volume will be, only one pod can use it.
+            storage.volumes[key] = PersistentVolume.model_validate({"spec": {}})
+            storage.claims[key] = claim.bound(key)
     return tuple(key for key in keys if key in storage.claims and is_shown(storage.claims[key]))

@@ -29,6 +29,7 @@ _OTHER_GROUPS = (
     "longhorn.io",
     "troubleshoot.sh",
 )
+_ENDS = ("Complete", "Completed", "Succeeded", "Failed")
 _DEEPEST = 8
 
 
@@ -42,12 +43,22 @@ class _Counts(Schema):
 def custom_workloads(manifest: Manifest) -> list[Workload] | None:
     """A workload for each pod template; empty if it makes no pods, None if it does but cannot be counted."""
     spec = manifest.body.get("spec")
-    if not isinstance(spec, dict) or manifest.group.endswith(_OTHER_GROUPS):
+    if not isinstance(spec, dict) or manifest.group.endswith(_OTHER_GROUPS) or _has_ended(manifest):
         return []
     found = list(_templates(manifest, spec, "spec", "", None))
     if any(counted for _, counted in found):
         return [workload for workload, _ in found]
     return None if found or manifest.kind in _POD_MAKERS or _shows_pods(spec, 3) else []
+
+
+def _has_ended(manifest: Manifest) -> bool:
+    match manifest.body.get("status"):
+        case {"conditions": list(conditions)} if "Job" in manifest.kind:
+            return any(
+                isinstance(each, dict) and each.get("type") in _ENDS and str(each.get("status")) == "True"
+                for each in conditions
+            )
+    return False
 
 
 def _templates(

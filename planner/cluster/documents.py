@@ -50,7 +50,7 @@ def check_size(size: int, source: str) -> None:
 def read_bytes(path: str | Path) -> bytes:
     try:
         if str(path) == STDIN:
-            stream = sys.stdin.buffer
+            stream = open(sys.stdin.fileno(), "rb", closefd=False)  # noqa: SIM115
         else:
             check_size(Path(path).stat().st_size, str(path))
             stream = Path(path).open("rb")  # noqa: SIM115

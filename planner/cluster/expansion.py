@@ -21,7 +21,7 @@ from planner.cluster.workloads import Template, Workload
 
 class Expander:
     def __init__(self, maker: ClassMaker, storage: Storage, table: NodeTable, taken: set[str]) -> None:
-        self._maker, self._storage, self._table, self._taken = maker, storage, table, taken
+        self._maker, self._storage, self._table, self.taken = maker, storage, table, taken
         self.daemon_sets: list[DaemonSet] = []
         self.with_unknown_volumes = 0
 
@@ -46,7 +46,7 @@ class Expander:
             if (traits := (claims, *own_labels.values())) not in classes:
                 classes[traits] = self._class_of(workload, template, parsed, labels | own_labels, claims)
             pods.append(Pod(key, classes[traits], node, fixed=node is not None))
-        self._taken.update(pod.key for pod in pods)
+        self.taken.update(pod.key for pod in pods)
         return pods
 
     def _parse(self, workload: Workload, template: Template, is_daemon: bool) -> ParsedSpec:
@@ -92,16 +92,16 @@ class Expander:
         names = [node.name for node in self._table.where(daemon_set.eligible(self._table))]
         pods = [daemon_set.pod_on(name) for name in names if name not in served]
         for pod in pods:
-            while pod.key in self._taken:
+            while pod.key in self.taken:
                 pod.key += "-x"
-            self._taken.add(pod.key)
+            self.taken.add(pod.key)
         return pods
 
     def _free_names(self, workload: Workload) -> Iterator[tuple[str, int]]:
         manifest = workload.manifest
         stem = "-".join(filter(None, (f"{manifest.namespace}/{manifest.name}", workload.role)))
         for ordinal in count(workload.first_ordinal):
-            if (key := f"{stem}-{ordinal}") not in self._taken:
+            if (key := f"{stem}-{ordinal}") not in self.taken:
                 yield key, ordinal
 
     def _claims(self, workload: Workload, parsed: ParsedSpec, pod: str) -> tuple[str, ...]:

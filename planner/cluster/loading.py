@@ -16,6 +16,7 @@ from planner.cluster.documents import collector_paused
 from planner.cluster.errors import InputError
 from planner.cluster.expansion import Expander
 from planner.cluster.kinds import is_built_in
+from planner.cluster.labels import HOSTNAME
 from planner.cluster.manifests import Manifest, Source, read_manifests
 from planner.cluster.metadata import Owner, metadata_of
 from planner.cluster.model import Cluster, Sizing, Uncounted
@@ -97,6 +98,8 @@ def _build(manifests: Sequence[Manifest], sizing: Sizing) -> Cluster:
 
     daemon_sets = _with_inferred(expander.daemon_sets, reader.owned, table)
     notes += _gaps(nodes, pods, by_kind[""], reader.with_unknown_volumes, expander.with_unknown_volumes)
+    if unmatched := [m for m in by_kind["Binding"] if f"{m.namespace}/{m.name}" not in expander.taken]:
+        notes.append(f"{unmatched[0].where}: the input has no such pod")
     services = [(m.namespace, equal_to(m.spec_as(_ServiceSpec).selector)) for m in by_kind["Service"]]
     return Cluster(
         nodes,
@@ -186,6 +189,12 @@ def _gaps(
         yield f"Pods on nodes that the input lacks: {len(stray)}, such as {stray[0].key} on {stray[0].node}"
     if closed := [node.name for node in nodes if not node.allocatable.get(PODS)]:
         yield f"Nodes that take no pod, having no allocatable `pods`: {len(closed)}, such as {closed[0]}"
+    if unnamed := [node.name for node in nodes if HOSTNAME not in node.labels]:
+        rules = (
+            each for cls in {p.cls for p in pods} for each in (cls.affinity, cls.anti_affinity, cls.spread)
+        )
+        if any(rule.topology_key == HOSTNAME for each in rules for rule in each):
+            yield f"Nodes without {HOSTNAME}, which pods' rules use: {len(unnamed)}, such as {unnamed[0]}"
     if running:
         yield f"Pods whose claim or volume the input lacks: {running}; each is held to its zone, if any"
     if planned:

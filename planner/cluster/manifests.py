@@ -27,6 +27,18 @@ _KIND_BY_PLURAL = {kind.plural: name for name, kind in KINDS.items()} | {
     "pvs": "PersistentVolume",
     "pvcs": "PersistentVolumeClaim",
 }
+_SHORT_NAMES = {
+    "deploy": "Deployment",
+    "ds": "DaemonSet",
+    "rs": "ReplicaSet",
+    "sts": "StatefulSet",
+    "svc": "Service",
+}
+_SHORT_NAMES |= {
+    "pdb": "PodDisruptionBudget",
+    "pvc": "PersistentVolumeClaim",
+    "hpa": "HorizontalPodAutoscaler",
+}
 _LOOKS_LIKE_OBJECTS = re.compile(rb"""^\W*(kind|items)["']?\s*:|"(kind|items)"\s*:""", re.MULTILINE)
 
 
@@ -70,7 +82,7 @@ def read_manifests(sources: Iterable[Source]) -> list[Manifest]:
         elif isinstance(source, dict):
             manifests += _from_named([source], "input")
         elif (path := Path(source)).is_dir():
-            manifests += _from_members(_folder(path))
+            manifests += _from_members(_folder(path, set()))
         elif path.name.endswith((".tar.gz", ".tgz", ".tar")):
             manifests += _from_members(_archive(path))
         else:
@@ -86,7 +98,9 @@ def _from_named(documents: list[Any], source: str) -> list[Manifest]:
     found: list[Manifest] = []
     for number, document in enumerate(documents, 1):
         if document and not _collect(document, source, found):
-            raise InputError(f"{source}: document {number} is not a Kubernetes object: it has no `kind`")
+            raise InputError(
+                f"{source}: document {number} is not a Kubernetes object: it lacks `kind` or `apiVersion`"
+            )
     return found
 
 
@@ -109,9 +123,18 @@ def _is_wanted(path: PurePath) -> bool:
     return path.suffix.lower() in _SUFFIXES and not any(part.startswith(".") for part in path.parts)
 
 
-def _folder(folder: Path) -> Iterator[tuple[str, bytes]]:
-    for path in sorted(folder.rglob("*")):
-        if _is_wanted(path.relative_to(folder)) and path.is_file():
+def _folder(folder: Path, seen: set[Path]) -> Iterator[tuple[str, bytes]]:
+    if (real := folder.resolve()) in seen:  # links may lead in a circle
+        return
+    seen.add(real)
+    try:
+        entries = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+    except OSError as error:
+        raise InputError(f"{folder}: {error.strerror}") from None
+    for path in entries:
+        if path.is_dir():
+            yield from _folder(path, seen)
+        elif _is_wanted(PurePath(path.name)) and path.is_file():
             yield str(path), read_bytes(path)
 
 
@@ -146,6 +169,8 @@ def _collect(document: Any, source: str, found: list[Manifest], kind: str = "", 
         if "apiVersion" in document and ("items" in document or "metadata" in document):
             raise InputError(f"{source}: an object has `apiVersion` but no `kind`; is the file cut off?")
         return False
+    if not version and document.keys().isdisjoint(("metadata", "items", "spec")):
+        return False  # such as a chart's values, which may choose a `kind`
     if kind.endswith("List") and ("items" in document or kind == "List"):
         items = document.get("items") or []
         item_kind = kind.removesuffix("List")
@@ -187,7 +212,7 @@ def _group(kind: str, version: str) -> str:
         if is_built_in(group) or closest(group, [expected.group], 0.93):
             raise ValueError(f"{kind}: apiVersion: {version!r}: did you mean {expected.api_version!r}?")
     elif is_built_in(group) and kind.removesuffix("List") not in KINDS:
-        meant = closest(kind, [*KINDS, "List"], 0.8)
+        meant = _SHORT_NAMES.get(kind.lower()) or closest(kind, [*KINDS, "List"], 0.8)
         if meant:
             raise ValueError(f"kind: {kind!r}: unknown kind; did you mean {meant!r}?")
     return group

@@ -4,6 +4,7 @@ from typing import ClassVar, NamedTuple
 
 from pydantic import Field
 
+from planner.cluster.homes import HOMES
 from planner.cluster.manifests import Manifest
 from planner.cluster.schema import Labels, Schema, Text, TextMap, validate
 
@@ -23,7 +24,7 @@ class OwnerReference(Schema):
 
 
 class Metadata(Schema):
-    misplaced: ClassVar = {"spec": "beside metadata", "matchLabels": "in a selector; here it is `labels`"}
+    misplaced: ClassVar = HOMES | {"spec": "beside metadata"}
     namespace: Text = ""
     labels: Labels = Field(default_factory=dict)
     annotations: TextMap = Field(default_factory=dict)

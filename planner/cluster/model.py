@@ -73,7 +73,7 @@ class Cluster:
             pods=[
                 pod if pod.cls.is_overhead or pod.fixed else Pod(pod.key, pod.cls, created=pod.created)
                 for pod in self.pods
-                if not pod.cls.terminating
+                if not pod.cls.terminating or pod.cls.keeps_its_name
             ]
         )
 

@@ -8,13 +8,14 @@ from typing import Any, ClassVar
 from planner.cluster import labels as known
 from planner.cluster.claims import claims_of, shown_claims
 from planner.cluster.errors import InputError
+from planner.cluster.homes import HOMES
 from planner.cluster.manifests import Manifest, Object
 from planner.cluster.metadata import Metadata, Owner, WithMetadata
 from planner.cluster.nodes import Node
 from planner.cluster.ownership import Ownership
 from planner.cluster.pod_classes import ClassMaker, Origin, Resize, fingerprint, make_class
 from planner.cluster.pods import Pod, PodClass
-from planner.cluster.podspec import POD_FIELDS, REQUIRED, PodSpec, without_idle_fields
+from planner.cluster.podspec import REQUIRED, PodSpec, without_idle_fields
 from planner.cluster.schema import validate
 from planner.cluster.selectors import equal_to
 from planner.cluster.storage import Storage
@@ -24,7 +25,7 @@ _CLASS_ANNOTATIONS = (*known.EVICTION_ANNOTATIONS, known.MIRROR)
 
 
 class _PodObject(WithMetadata):
-    misplaced: ClassVar = {**dict.fromkeys(POD_FIELDS, "under spec"), "labels": "under metadata"}
+    misplaced: ClassVar = HOMES
     spec: dict[str, Any]
     status: dict[str, Any] | None = None
 
@@ -76,12 +77,14 @@ class PodReader:
         if created := metadata.get("creationTimestamp"):
             pod.created = str(created)
         if status:
-            pod.nominated, pod.started = status.get("nominatedNodeName"), str(status.get("startTime") or "")
+            pod.nominated = str(status.get("nominatedNodeName") or "") or None
+            pod.started = str(status.get("startTime") or "")
         if cls.is_daemon and not only_node:
             pod.only_node = pod.node
         if cls.volumes:
             self._add_claims(pod, parsed_spec, stored, manifest.where)
-        if not terminating:
+        # A StatefulSet replaces a pod under the same name, so only once it is gone.
+        if not terminating or cls.keeps_its_name:
             for family in families:
                 family.append(pod)
         return pod
@@ -96,7 +99,11 @@ class PodReader:
         is_mirror = known.MIRROR in metadata.annotations or (
             controller is not None and controller.kind == "Node"
         )
-        adopter = None if controller or is_mirror or stored else self._ownership.adopter(namespace, labels)
+        adopter = (
+            None
+            if controller or is_mirror or stored
+            else self._ownership.adopter(namespace, labels, parsed.fields["images"])
+        )
         chain = self._ownership.chain(namespace, controller or adopter, labels)
         cls = make_class(
             parsed,

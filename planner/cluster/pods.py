@@ -76,6 +76,10 @@ class PodClass:
         return self.demand.requests
 
     @property
+    def keeps_its_name(self) -> bool:
+        return self.controller is not None and self.controller.kind == "StatefulSet"
+
+    @property
     def is_overhead(self) -> bool:
         """Whether it comes and goes with its node, and so never makes a node count as in use."""
         return self.is_daemon or self.is_mirror

@@ -6,6 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from planner.cluster.errors import suggest
+from planner.cluster.homes import HOMES
 from planner.cluster.quantity import CPU, MEMORY, STORAGE, is_extended, is_scalar, parse_milli
 from planner.cluster.schema import Int32, Labels, Schema, Text, as_amounts, field_error
 from planner.cluster.selectors import LabelSelector, NodeSelector, NodeSelectorTerm, Toleration
@@ -16,20 +17,6 @@ PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 Weight = Annotated[int, Field(ge=1, le=100)]
 Policy = Literal["Honor", "Ignore"]
 PreemptionPolicy = Literal["PreemptLowerPriority", "Never"]
-
-# Fields of the pod that have no effect one level off, in a container or in the workload.
-POD_FIELDS = (
-    "affinity",
-    "containers",
-    "initContainers",
-    "nodeName",
-    "nodeSelector",
-    "priorityClassName",
-    "runtimeClassName",
-    "schedulerName",
-    "tolerations",
-    "topologySpreadConstraints",
-)
 
 
 def _as_milli(value: object) -> object:
@@ -50,10 +37,18 @@ def _as_milli(value: object) -> object:
 MilliList = Annotated[dict[str, int], BeforeValidator(_as_milli)]
 
 
-class Resources(Schema):
+class PodSchema(Schema):
+    """A part of a pod or workload, in which no other part's field has an effect."""
+
+    misplaced: ClassVar = HOMES
+
+
+class Resources(PodSchema):
     likeness = 0.7
     lookalikes = frozenset({"claims"})
-    misplaced: ClassVar = dict.fromkeys((CPU, MEMORY, STORAGE, "nvidia.com/gpu"), "under requests or limits")
+    misplaced: ClassVar = HOMES | dict.fromkeys(
+        (CPU, MEMORY, STORAGE, "nvidia.com/gpu"), "under requests or limits"
+    )
     requests: MilliList = Field(default_factory=dict)
     limits: MilliList = Field(default_factory=dict)
 
@@ -65,19 +60,15 @@ class Resources(Schema):
         return self
 
 
-class Port(Schema):
+class Port(PodSchema):
     container_port: int = 0
     host_port: int = 0
     host_ip: str = Field("", alias="hostIP")
     protocol: str = ""
 
 
-class Container(Schema):
+class Container(PodSchema):
     lookalikes = frozenset({"restartPolicyRules"})
-    misplaced: ClassVar = {
-        **dict.fromkeys(POD_FIELDS, "in the pod's spec, beside containers"),
-        **dict.fromkeys(("requests", "limits"), "under resources"),
-    }
     name: Text = ""
     image: Text = ""
     resources: Resources | None = None
@@ -85,21 +76,20 @@ class Container(Schema):
     restart_policy: str = ""
 
 
-class PreferredNodeTerm(Schema):
+class PreferredNodeTerm(PodSchema):
     likeness = 0.7
     weight: Weight
     preference: NodeSelectorTerm
 
 
-class NodeAffinity(Schema):
+class NodeAffinity(PodSchema):
     likeness = 0.6
     required: NodeSelector | None = Field(None, alias=REQUIRED)
     preferred: tuple[PreferredNodeTerm, ...] = Field((), alias=PREFERRED)
 
 
-class PodAffinityTerm(Schema):
+class PodAffinityTerm(PodSchema):
     likeness = 0.7
-    misplaced: ClassVar = dict.fromkeys(("matchLabels", "matchExpressions"), "under labelSelector")
     topology_key: str
     label_selector: LabelSelector | None = None
     namespaces: tuple[Text, ...] = ()
@@ -108,29 +98,27 @@ class PodAffinityTerm(Schema):
     mismatch_label_keys: tuple[str, ...] = ()
 
 
-class WeightedPodAffinityTerm(Schema):
+class WeightedPodAffinityTerm(PodSchema):
     likeness = 0.7
     weight: Weight
     pod_affinity_term: PodAffinityTerm
 
 
-class PodAffinity(Schema):
+class PodAffinity(PodSchema):
     likeness = 0.6
     required: tuple[PodAffinityTerm, ...] = Field((), alias=REQUIRED)
     preferred: tuple[WeightedPodAffinityTerm, ...] = Field((), alias=PREFERRED)
 
 
-class Affinity(Schema):
+class Affinity(PodSchema):
     likeness = 0.6
-    misplaced: ClassVar = dict.fromkeys((REQUIRED, PREFERRED), "under the kind of affinity")
     node_affinity: NodeAffinity | None = None
     pod_affinity: PodAffinity | None = None
     pod_anti_affinity: PodAffinity | None = None
 
 
-class SpreadConstraint(Schema):
+class SpreadConstraint(PodSchema):
     likeness = 0.7
-    misplaced: ClassVar = dict.fromkeys(("matchLabels", "matchExpressions"), "under labelSelector")
     max_skew: Int32 = Field(ge=1)
     topology_key: str
     when_unsatisfiable: Literal["DoNotSchedule", "ScheduleAnyway"]
@@ -141,12 +129,7 @@ class SpreadConstraint(Schema):
     match_label_keys: tuple[str, ...] = ()
 
 
-class PodSpec(Schema):
-    misplaced: ClassVar = {
-        **dict.fromkeys(("nodeAffinity", "podAffinity", "podAntiAffinity"), "under affinity"),
-        **dict.fromkeys(("requests", "limits"), "under a container's resources"),
-        "replicas": "in the workload's spec, beside template",
-    }
+class PodSpec(PodSchema):
     containers: tuple[Container, ...] = Field(min_length=1)
     init_containers: tuple[Container, ...] = ()
     resources: Resources | None = None

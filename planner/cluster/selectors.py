@@ -140,15 +140,16 @@ class Taint(Schema):
 class Toleration(Schema):
     likeness = 0.7
     key: Text = ""
-    operator: Literal["", "Equal", "Exists"] = ""
+    operator: Literal["", "Equal", "Exists", "Gt", "Lt"] = ""
     value: Text = ""
     effect: Literal["", "NoSchedule", "PreferNoSchedule", "NoExecute"] = ""
 
     def tolerates(self, taint: Taint) -> bool:
+        operator = "In" if self.operator in ("", "Equal") else self.operator
         return (
             self.effect in ("", taint.effect)
             and self.key in ("", taint.key)
-            and (self.operator == "Exists" or self.value == taint.value)
+            and Requirement(self.key, operator, (self.value,)).accepts(taint.value)
         )
 
 

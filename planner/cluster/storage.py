@@ -84,16 +84,29 @@ class Claim(WithMetadata):
     def is_bound(self) -> bool:
         return bool(self.spec.volume_name) and BIND_COMPLETED in self.metadata.annotations
 
-    def bound(self) -> "Claim":
-        """The claim once the volume controller has bound it to the volume that it names."""
+    @property
+    def is_shareable(self) -> bool:
+        """Whether its volume will serve many nodes at once."""
+        return not {"ReadWriteMany", "ReadOnlyMany"}.isdisjoint(self.spec.access_modes)
+
+    def bound(self, volume: str) -> "Claim":
+        """The claim once the volume controller has bound it."""
         annotations = self.metadata.annotations | {BIND_COMPLETED: "yes"}
+        metadata = self.metadata.model_copy(update={"annotations": annotations})
         return self.model_copy(
-            update={"metadata": self.metadata.model_copy(update={"annotations": annotations})}
+            update={"metadata": metadata, "spec": self.spec.model_copy(update={"volume_name": volume})}
         )
 
 
 class ClaimName(Schema):
     claim_name: Text
+
+
+class _Rbd(Schema):
+    monitors: tuple[Text, ...] = ()
+    pool: Text = "rbd"
+    image: Text = ""
+    read_only: bool = False
 
 
 class Volume(DiskSource):
@@ -103,7 +116,7 @@ class Volume(DiskSource):
     empty_dir: dict[str, Any] | None = None
     host_path: dict[str, Any] | None = None
     iscsi: dict[str, Any] | None = None
-    rbd: dict[str, Any] | None = None
+    rbd: _Rbd | None = None
 
     @property
     def is_local(self) -> bool:
@@ -120,8 +133,7 @@ class Volume(DiskSource):
         if iscsi := self.iscsi:
             return [Disk(f"iscsi {iscsi.get('iqn')}", bool(iscsi.get("readOnly")))]
         if rbd := self.rbd:
-            image = f"rbd {rbd.get('pool') or 'rbd'}/{rbd.get('image')}"
-            return [Disk(f"{image} {host}", bool(rbd.get("readOnly"))) for host in rbd.get("monitors") or ()]
+            return [Disk(f"rbd {rbd.pool}/{rbd.image} {host}", rbd.read_only) for host in rbd.monitors]
         return []
 
 

@@ -6,9 +6,9 @@ from typing import Any, ClassVar
 
 from pydantic import Field
 
+from planner.cluster.homes import HOMES
 from planner.cluster.manifests import Manifest, Object
-from planner.cluster.metadata import Owner, WithMetadata, metadata_of
-from planner.cluster.podspec import POD_FIELDS
+from planner.cluster.metadata import Owner, WithMetadata
 from planner.cluster.schema import Count, Labels, Schema, Text, validate
 from planner.cluster.selectors import LabelSelector, Selector, equal_to
 
@@ -21,12 +21,15 @@ WORKLOAD_KINDS = (
     "Job",
     "CronJob",
 )
-_IN_TEMPLATE = dict.fromkeys((*POD_FIELDS, "resources"), "under template.spec")
 
 
 class Template(WithMetadata):
-    misplaced: ClassVar = {**dict.fromkeys(POD_FIELDS, "under spec"), "labels": "under metadata"}
+    misplaced: ClassVar = HOMES
     spec: dict[str, Any]
+
+
+class _Object(WithMetadata):
+    misplaced: ClassVar = HOMES
 
 
 class _Ordinals(Schema):
@@ -34,7 +37,7 @@ class _Ordinals(Schema):
 
 
 class _Spec(Schema):
-    misplaced: ClassVar = _IN_TEMPLATE
+    misplaced: ClassVar = HOMES
     replicas: Count = 1
     selector: LabelSelector | None = None
     template: dict[str, Any]
@@ -43,14 +46,14 @@ class _Spec(Schema):
 
 
 class _ControllerSpec(Schema):
-    misplaced: ClassVar = _IN_TEMPLATE
+    misplaced: ClassVar = HOMES
     replicas: Count = 1
     selector: Labels = Field(default_factory=dict)
     template: dict[str, Any]
 
 
 class _JobSpec(Schema):
-    misplaced: ClassVar = _IN_TEMPLATE | {"replicas": "to Deployments; a Job has parallelism"}
+    misplaced: ClassVar = HOMES | {"replicas": "to Deployments; a Job has parallelism"}
     parallelism: Count = 1
     completions: Count | None = None
     completion_mode: str = ""
@@ -107,7 +110,7 @@ class Workload:
 
 
 def read_workload(manifest: Manifest) -> Workload:
-    metadata = metadata_of(manifest)
+    metadata = validate(_Object, manifest.body, manifest.where).metadata
     if manifest.kind in ("Job", "CronJob"):
         workload = _read_job(manifest)
     elif manifest.kind == "ReplicationController":

@@ -38,8 +38,6 @@ def parse_yaml(text: str) -> Iterator[Any]:
             if event.anchor:
                 anchors[event.anchor] = (value if event.style else _typed(value), 1)
             if key is _NO_KEY and type(holder) is dict:
-                if value in holder:
-                    raise _error(f"the key {value!r} appears twice (is a '---' line missing?)", event)
                 key = value
                 continue
             if not event.style and not event.tag:
@@ -76,7 +74,9 @@ def parse_yaml(text: str) -> Iterator[Any]:
         elif key is _NO_KEY:
             holder.append(value)
         else:
-            holder[key] = value
+            # Charts often repeat a label; only a repeat with another value is ambiguous.
+            if holder.setdefault(key, value) is not value and holder[key] != value:
+                raise _error(f"the key {key!r} appears twice (is a '---' line missing?)", event)
             key = _NO_KEY
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from planner.cluster import Cluster, Node, Pod, PodClass
-from planner.cluster.quantity import MEMORY, PODS, Amounts, base_units
+from planner.cluster.quantity import CPU, MEMORY, PODS, Amounts, base_units
 from planner.planning.plan import Basis, Plan, Risks
 from planner.scheduler import SchedulerConfig, Step
 
@@ -82,7 +82,7 @@ def assemble(
                 {"pod": victim.key, "node": node, "by": by.key}
                 for victim, node, by in _evictions(cluster, steps)
             ],
-            **remarks(today, notes),
+            **remarks(today, [*notes, *_overcommitted(nodes)]),
         }
     )
 
@@ -103,6 +103,17 @@ def scheduler_notes(pods: Iterable[Pod], config: SchedulerConfig) -> list[str]:
         for name, count in names.items()
         if name not in config.profiles
     ]
+
+
+def _overcommitted(nodes: Sequence[dict[str, Any]]) -> Iterable[str]:
+    """Pods that bypass the scheduler can ask for more than there is."""
+    over = [
+        n["name"]
+        for n in nodes
+        if any(n["requested"].get(r, 0) > n["allocatable"].get(r, 0) for r in (CPU, MEMORY))
+    ]
+    if over:
+        yield f"Nodes whose bound pods request more than is allocatable: {len(over):,}, such as {over[0]}"
 
 
 def _evictions(cluster: Cluster, steps: Sequence[Step]) -> Iterable[tuple[Pod, str, Pod]]:

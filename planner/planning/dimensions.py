@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from planner.cluster import PodClass
+from planner.cluster import Pod, PodClass
 from planner.cluster.nodes import Ints, Mask
 from planner.cluster.storage import Attachment
 from planner.scheduler import Framework
@@ -22,10 +22,23 @@ class Dimension(NamedTuple):
     proven: bool = True  # False if it may count too much
 
 
-def dimensions(framework: Framework, counts: Mapping[PodClass, int]) -> list[Dimension]:
-    found = _resources(framework, counts)
+def dimensions(
+    framework: Framework, counts: Mapping[PodClass, int], homes: Mapping[Pod, int] | None = None
+) -> list[Dimension]:
     with_volumes = {cls: count for cls, count in counts.items() if cls.claims or cls.volumes}
-    return found + _attach_limits(framework, with_volumes) + _local_volumes(framework, with_volumes)
+    found = _resources(framework, counts) + _attach_limits(framework, with_volumes)
+    return [each for one in found for each in _allowing_for(homes or {}, one)] + _local_volumes(
+        framework, with_volumes
+    )
+
+
+def _allowing_for(homes: Mapping[Pod, int], dimension: Dimension) -> list[Dimension]:
+    """Pods may validly stay on a node that they overcommit, so bounds must give it the room."""
+    used = np.zeros_like(dimension.room)
+    np.add.at(used, np.fromiter(homes.values(), int), [dimension.asked.get(pod.cls, 0) for pod in homes] or 0)
+    if not dimension.proven or (used <= dimension.room).all():
+        return [dimension]
+    return [dimension._replace(room=np.maximum(used, dimension.room)), dimension._replace(proven=False)]
 
 
 def _resources(framework: Framework, counts: Mapping[PodClass, int]) -> list[Dimension]:

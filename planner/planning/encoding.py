@@ -74,12 +74,13 @@ class Freedom:
 
     homes: Mapping[Pod, int] = field(default_factory=dict)  # lifted pods, which may also stay as they were
     held: Collection[Pod] = ()  # those of them that cannot move, yet whose affinity has to be kept
+    unsettled: Collection[PodClass] = ()  # of those that break a rule where they are, and may still stay
     closed: Mask | None = None  # nodes that take no pod
     copies: Mapping[str, int] = field(default_factory=dict)  # template node -> how many can be bought
 
 
 class _Rank(NamedTuple):
-    yields_to_running: bool
+    may_be_left_out: bool
     negated_priority: int
     is_pending: bool
 
@@ -96,7 +97,9 @@ def encode(framework: Framework, pods: Sequence[Pod], costs: Ints, freedom: Free
     state, homes = framework.state, freedom.homes
     counts = Counter([pod.cls for pod in pods])
     pod_rules = PodRules(framework, counts, {pod.cls for pod in homes}, bool(freedom.copies))
-    rules, dims = pod_rules.rules, dimensions(framework, counts)
+    troubled = {home for pod, home in homes.items() if pod.cls in freedom.unsettled}
+    rules = pod_rules.rules
+    dims = dimensions(framework, counts, {pod: home for pod, home in homes.items() if home in troubled})
     masks = _Masks(freedom.closed)
 
     roles: dict[PodClass, list[int]] = defaultdict(list)
@@ -110,13 +113,15 @@ def encode(framework: Framework, pods: Sequence[Pod], costs: Ints, freedom: Free
         barred = pod_rules.barred[cls]
         own_roles = tuple(roles.get(cls, ()))
         if stray is not None:
-            barred = (state.table.everywhere if alike[0] in freedom.held else barred).copy()
+            barred = (
+                state.table.everywhere if alike[0] in freedom.held else masks.with_closed(barred)
+            ).copy()
             barred[stray] = False
             # Its node may lie outside a topology, which only caps and conflicts allow for.
             own_roles = tuple(r for r in own_roles if r % 2 or _can_join(rules[r // 2], framework, stray))
         demand = tuple([dim.asked.get(cls, 0) for dim in dims])
         units[
-            _Item(rank[cls.priority, is_running, cls.preempts], demand, masks.number(barred), own_roles)
+            _Item(rank[cls.priority, is_running], demand, masks.number(barred, stray is None), own_roles)
         ] += alike
 
     keys = list(units)
@@ -140,7 +145,10 @@ def encode(framework: Framework, pods: Sequence[Pod], costs: Ints, freedom: Free
     first = np.array([nodes[0] for nodes in groups], np.int64)
     sizes = [freedom.copies.get(state.nodes[nodes[0]].name, len(nodes)) for nodes in groups]
     made = [
-        (rule.proven, layout.translate(rule, tuple(members[2 * n]), tuple(members[2 * n + 1])))
+        (
+            rule.proven and (rule.pods | rule.others).isdisjoint(freedom.unsettled),
+            layout.translate(rule, tuple(members[2 * n]), tuple(members[2 * n + 1])),
+        )
         for n, rule in enumerate(rules)
         if members[2 * n]
     ]
@@ -165,20 +173,24 @@ def _sorted_out(
     alike = defaultdict(list)
     for pod in pods:
         home = freedom.homes.get(pod)
-        is_stray = home is not None and (barred[pod.cls][home] or pod in freedom.held)
+        is_stray = home is not None and (
+            barred[pod.cls][home]
+            or pod in freedom.held
+            or (freedom.closed is not None and freedom.closed[home])
+        )
         alike[pod.cls, home is not None, home if is_stray else None].append(pod)
     return alike
 
 
-def _ranks(pods: Sequence[Pod], homes: Mapping[Pod, int]) -> dict[tuple[int, bool, bool], _Rank]:
-    """Higher priority comes first. A running pod gives way only to a pod that could preempt it."""
-    lowest_running = min((pod.cls.priority for pod in homes), default=2**31)
+def _ranks(pods: Sequence[Pod], homes: Mapping[Pod, int]) -> dict[tuple[int, bool], _Rank]:
+    """By priority, running pods first; but those that no pending pod could preempt come before all."""
     kinds = {(pod.cls.priority, pod in homes, pod.cls.preempts) for pod in pods}
+    strongest = max(
+        (priority for priority, runs, preempts in kinds if preempts and not runs), default=-(2**31)
+    )
     return {
-        (priority, runs, preempts): _Rank(
-            not (runs or preempts) and priority > lowest_running, -priority, not runs
-        )
-        for priority, runs, preempts in kinds
+        (priority, runs): _Rank(not runs or priority < strongest, -priority, not runs)
+        for priority, runs, _ in kinds
     }
 
 
@@ -197,9 +209,12 @@ class _Masks:
         self._by_content: dict[bytes, int] = {}
         self._by_identity: dict[int, tuple[int, Mask]] = {}
 
-    def number(self, barred: Mask) -> int:
+    def with_closed(self, barred: Mask) -> Mask:
+        return barred if self._closed is None else barred | self._closed
+
+    def number(self, barred: Mask, add_closed: bool) -> int:
         if id(barred) not in self._by_identity:
-            content = (barred if self._closed is None else barred | self._closed).tobytes()
+            content = (self.with_closed(barred) if add_closed else barred).tobytes()
             self._by_identity[id(barred)] = (
                 self._by_content.setdefault(content, len(self._by_content)),
                 barred,

@@ -1,6 +1,5 @@
 """Pods that a packing leaves out: a last try for each, and then the reason."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -49,9 +48,10 @@ def explain_leftovers(arrangement: Arrangement, targets: dict[Pod, int]) -> dict
     framework, state = arrangement.framework, arrangement.state
     left = [pod for pod in arrangement.pods if pod not in targets]
     reasons = {
-        pod: no_fit_message(1, Counter(framework.reasons_at(pod, node)) or "its node is full")
+        pod: _summary(framework, list(framework.failures(pod))) or ", ".join(framework.reasons_at(pod, node))
         for node in sorted(arrangement.in_use(targets) & arrangement.stuck_daemons.keys())
         for pod in arrangement.stuck_daemons[node]
+        if pod not in state.node_of
     }
     if not left:
         return reasons
@@ -75,7 +75,7 @@ def explain_leftovers(arrangement: Arrangement, targets: dict[Pod, int]) -> dict
 
 
 def fits_nowhere(framework: Framework, pod: Pod) -> str:
-    """The reason for a pod that no node takes, even with no other pod in its way."""
+    """The reason for a pod that no node takes, even with all that can move out of its way."""
     size, route = len(framework.state.nodes), framework.route(pod.cls)
     if route.rejection:
         return f"{no_fit_message(size, route.rejection)} It fits no node at all."
@@ -83,7 +83,9 @@ def fits_nowhere(framework: Framework, pod: Pod) -> str:
     plugins = (
         ", ".join(dict.fromkeys(failure.plugin for failure in failures)) or "no room beside the DaemonSets"
     )
-    return f"{_summary(framework, failures)} It fits no node at all ({plugins}).".lstrip()
+    pinned = any(not other.cls.is_overhead for other in framework.state.node_of)
+    verdict = "It fits no node beside the pods that must stay" if pinned else "It fits no node at all"
+    return f"{_summary(framework, failures)} {verdict} ({plugins}).".lstrip()
 
 
 def _summary(framework: Framework, failures: Sequence[Failure]) -> str:

@@ -118,7 +118,8 @@ class PodRules:
     def _read_binding(self, cls: PodClass, plugin: VolumeBinding, prepared: Any) -> None:
         self._bar_failing(cls, plugin, prepared)
         for claim in prepared.waiting:
-            self._shared_claims[claim].add(cls)
+            if not self._state.cluster.storage.claims[claim].is_shareable:
+                self._shared_claims[claim].add(cls)
             self.exact = self.exact and not plugin.volumes_for(claim)
 
     def _read_affinity(self, cls: PodClass, _: InterPodAffinity, prepared: Any) -> None:

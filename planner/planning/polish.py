@@ -31,8 +31,9 @@ class Polisher:
             arrangement.homes,
         )
         self._rng = Random(seed)
-        self._in_use = np.zeros(len(self._state.nodes), np.bool_)
-        self._in_use[list(arrangement.in_use(targets))] = True
+        self._open = np.zeros(len(self._state.nodes), np.bool_)
+        self._open[list(arrangement.in_use(targets))] = True
+        self._open &= ~arrangement.closed
         free = {cls: self._is_free(cls) for cls in {pod.cls for pod in targets}}
         self._pods = [
             pod for pod in encoding.pods if pod in targets and free[pod.cls] and pod not in arrangement.held
@@ -86,13 +87,13 @@ class Polisher:
             return False
         here = state.lift(pod)
         penalties = penalty(ALL)
-        better = (penalties < penalties[here]) & self._in_use
+        better = (penalties < penalties[here]) & self._open
         if better.any():
             open_nodes = np.flatnonzero(better & ~self._framework.failing(self._framework.route(pod.cls)))
             if len(open_nodes):
                 self._put(pod, int(open_nodes[penalties[open_nodes].argmin()]))
                 return True
-            for other in self._partners(pod, here, better, penalties):
+            for other in self._partners(pod, here, better, penalties) if self._open[here] else ():
                 if self._swap(pod, here, other, int(penalties[here] - penalties[state.node_of[other]])):
                     return True
         state.place(pod, here)

@@ -64,14 +64,15 @@ def violations(plan: Plan, cluster: Cluster, config: SchedulerConfig) -> list[Vi
     state = framework.state
     state.place_bound(staged.bound)
     content = content_pods(framework) if basis.job != "schedule" else []
-    found = list(_moves(plan, cluster, staged, basis))
+    left_out = _daemons_left_out(plan, framework)
+    found = [*_moves(plan, cluster, staged, basis), *_dropped(plan, cluster, staged)]
     found += _walk(plan, framework)
     if basis.job != "schedule":
         found += [
             Violation(rule="stranded", pod=pod.key, message="it is left without a pod that it requires")
             for pod in stranded(framework, content)
         ]
-        found += _end_state(plan, framework, basis)
+        found += _end_state(framework, basis, left_out)
     if plan.drain:
         found += _drains(plan, framework, basis)
     if basis.job == "rightsize":
@@ -84,7 +85,10 @@ def violations(plan: Plan, cluster: Cluster, config: SchedulerConfig) -> list[Vi
 def _guess_basis(plan: Plan, cluster: Cluster) -> Basis:
     """For plans written by hand, or by other tools."""
     if plan.summary.status == "replayed":
-        return Basis(job="schedule", from_scratch=True)
+        listed = {each.pod for each in plan.placements} | {each.pod for each in plan.unplaced}
+        return Basis(
+            job="schedule", from_scratch=all(p.key in listed or p.cls.is_overhead for p in cluster.bound)
+        )
     if any(node.name not in cluster.node_named for node in plan.nodes):
         return Basis(job="rightsize", from_scratch=True)
     return Basis(job="consolidate" if plan.drain else "optimize")
@@ -142,6 +146,39 @@ def _moves(plan: Plan, today: Cluster, staged: Cluster, basis: Basis) -> Iterato
         )
 
 
+def _dropped(plan: Plan, today: Cluster, staged: Cluster) -> Iterator[Violation]:
+    """A plan from scratch has to speak of every pod that runs today."""
+    if staged is not today and today.bound:
+        listed = {each.pod for each in plan.placements} | {each.pod for each in plan.unplaced}
+        running = {pod.key for pod in today.bound if not pod.cls.is_overhead}
+        for pod in staged.pending:
+            if pod.key in running and pod.key not in listed:
+                yield Violation(
+                    rule="dropped", pod=pod.key, message="it runs today, and the plan does not list it"
+                )
+
+
+def _daemons_left_out(plan: Plan, framework: Framework) -> dict[Pod, bool]:
+    """The DaemonSet pods that the plan leaves out, and whether each fits its node before the first step."""
+    state = framework.state
+    left = (state.cluster.pod_named.get(each.pod) for each in plan.unplaced)
+    pods = [pod for pod in left if pod and pod.cls.is_daemon and pod.only_node in state.table.index]
+    return {pod: framework.fits(pod, state.table.index[pod.only_node or ""]) for pod in pods}
+
+
+def _crowded_out(daemon: Pod, framework: Framework) -> bool:
+    """Whether it would fit but for the pods that the plan brought to its node."""
+    state = framework.state
+    node = state.table.index[daemon.only_node or ""]
+    brought = [pod for pod in state.pods_on[node] if not pod.cls.is_overhead and pod.node != daemon.only_node]
+    for pod in brought:
+        state.lift(pod)
+    fits = framework.fits(daemon, node)
+    for pod in brought:
+        state.place(pod, node)
+    return fits
+
+
 def _walk(plan: Plan, framework: Framework) -> Iterator[Violation]:
     state = framework.state
     pods, index, node_of = state.cluster.pod_named, state.table.index, state.node_of
@@ -189,12 +226,13 @@ def _evict(listed: list[Preempted], pod: Pod, framework: Framework) -> Iterator[
             )
 
 
-def _end_state(plan: Plan, framework: Framework, basis: Basis) -> Iterator[Violation]:
+def _end_state(framework: Framework, basis: Basis, listed: dict[Pod, bool]) -> Iterator[Violation]:
     state = framework.state
     where = {pod: state.nodes[node].name for pod, node in state.node_of.items()}
-    in_use, excused = nodes_in_use(where), {each.pod for each in plan.unplaced}
+    in_use = nodes_in_use(where)
+    excused = {pod for pod, fitted in listed.items() if not (fitted and _crowded_out(pod, framework))}
     for pod in state.cluster.pending if basis.job not in ("bind", "consolidate", "current") else ():
-        if pod.cls.is_daemon and pod.only_node in in_use and pod not in where and pod.key not in excused:
+        if pod.cls.is_daemon and pod.only_node in in_use and pod not in where and pod not in excused:
             message = f"{pod.cls.owner} has no pod on a node that is in use"
             yield Violation(rule="daemonset", pod=pod.key, node=pod.only_node, message=message)
 

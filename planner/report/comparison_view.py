@@ -70,7 +70,7 @@ def figures(comparison: Comparison) -> list[list[str]]:
                 f"{each[0].unplaced:,} of {each[0].running + each[0].unplaced:,}" if each else ""
                 for each in cells
             ]
-            found.append([f"  priority {priority}", *texts])
+            found.append([f"  Pending at priority {priority}", *texts])
     add("Nodes used", lambda s: f"{s.nodes_used:,}")
     if any(summary.cost_hourly is not None for summary in summaries):
         add("Cost an hour", lambda s: money(s.cost_hourly))

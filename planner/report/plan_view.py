@@ -156,7 +156,8 @@ def _risks(plan: Plan) -> RenderableType | None:
 
 
 def bound_text(summary: Summary) -> str:
-    bound = summary.lower_bound or 0
+    if (bound := summary.lower_bound) is None:
+        return "none"
     return f"{money(bound)}/h" if summary.objective == "cost" else count(int(bound), "node")
 
 
@@ -171,7 +172,8 @@ def certainty(summary: Summary) -> str:
     if summary.lower_bound is not None and (summary.gap or not more):
         gap = f" (gap {percent(summary.gap, 1)})" if summary.gap else ""
         doubts.append(f"no plan that places as many needs less than {bound_text(summary)}{gap}")
-    return f"{'Interrupted, so not' if summary.interrupted else 'Not'} proven optimal: {'; '.join(doubts)}."
+    reasons = "; ".join(doubts) or "no bound was found"
+    return f"{'Interrupted, so not' if summary.interrupted else 'Not'} proven optimal: {reasons}."
 
 
 def headline(plan: Plan) -> str:

@@ -33,7 +33,11 @@ class Preemption:
         self._tried: dict[tuple[PodClass, int], tuple[frozenset[Pod], Candidate | list[str]]] = {}
 
     def might_help(self, pod: Pod) -> bool:
-        if pod.cls.priority <= self._state.lowest_priority or not pod.cls.preempts:
+        if (
+            pod.cls.priority <= self._state.lowest_priority
+            or not pod.cls.preempts
+            or self._awaits_victim(pod)
+        ):
             return False
         route = self._framework.route(pod.cls)
         return "DefaultPreemption" in route.profile.points["postFilter"] and not route.rejection
@@ -64,6 +68,8 @@ class Preemption:
         """Why preemption does not help, in the scheduler's words; empty if it would."""
         if not pod.cls.preempts:
             return "preemption: not eligible due to preemptionPolicy=Never."
+        if self._awaits_victim(pod):
+            return "preemption: not eligible due to a terminating pod on the nominated node."
         size = len(self._state.nodes)
         potential = self._potential(failures) if failures else []
         reasons = Counter({_NOT_HELPFUL: size - len(potential)})
@@ -75,6 +81,11 @@ class Preemption:
                     return ""
                 reasons.update(outcome)
         return f"preemption: {no_fit_message(size, reasons)}"
+
+    def _awaits_victim(self, pod: Pod) -> bool:
+        node = self._state.table.index.get(pod.nominated or "")
+        leaving = () if node is None else self._state.pods_on[node]
+        return any(other.cls.terminating and other.cls.priority < pod.cls.priority for other in leaving)
 
     def _potential(self, failures: Sequence[Failure]) -> list[int]:
         hopeless = np.logical_or.reduce([failure.beyond_preemption for failure in failures])

@@ -84,9 +84,7 @@ class Scheduler:
                         failed.append(pod)
                         continue
                     node, victims = cleared
-                    failed += [
-                        v for v in victims if v.cls.controller and not (v.cls.terminating or v.cls.is_mirror)
-                    ]
+                    failed += filter(_comes_back, victims)
                 assign(pod, node)
                 steps.append(Step(pod, nodes[node].name, victims))
                 if events:
@@ -99,9 +97,9 @@ class Scheduler:
         """The message of each of these Pending pods."""
         said: dict[object, str] = {}
         for pod in pods:
-            if (pod.cls, pod.only_node) not in said:
-                said[pod.cls, pod.only_node] = self.cycle.message(pod)
-        return {pod: said[pod.cls, pod.only_node] for pod in pods}
+            if (pod.cls, pod.only_node, pod.nominated) not in said:
+                said[pod.cls, pod.only_node, pod.nominated] = self.cycle.message(pod)
+        return {pod: said[pod.cls, pod.only_node, pod.nominated] for pod in pods}
 
     def _preempt(self, pod: Pod) -> tuple[int, list[Pod]] | None:
         preemption, rng = self.cycle.preemption, self.cycle.rng
@@ -113,6 +111,12 @@ class Scheduler:
         for victim in victims:
             self.state.lift(victim)
         return node, victims
+
+
+def _comes_back(victim: Pod) -> bool:
+    """Whether a controller replaces it with a pod that the scheduler gets to place."""
+    cls = victim.cls
+    return cls.controller is not None and not (cls.terminating or cls.is_mirror or victim.fixed)
 
 
 def _binding_events(step: Step) -> list[Event]:

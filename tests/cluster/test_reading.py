@@ -143,7 +143,7 @@ def test_folders_and_archives_may_hold_anything(save, tmp_path):
         ("replicas", "replica", "did you mean 'replicas'"),
         ("replicas: 3", "replicas: many", "spec.replicas: 'many'"),
         ("replicas: 3", "replicas: 2000000000", "past the limit"),
-        ("replicas: 3", "nodeSelector: {a: b}", "belongs under template.spec"),
+        ("replicas: 3", "nodeSelector: {a: b}", "belongs in the pod's spec"),
         ("{labels: {app", "{lables: {app", "did you mean 'labels'"),
         ("kind: Deployment", "kind: deployment", "did you mean 'Deployment'"),
         (
@@ -279,3 +279,32 @@ def test_written_yaml_reads_back():
     documents = [odd, *random_cluster(0, 3, 5)]
     assert list(yaml.safe_load_all(to_yaml(documents))) == documents
     assert to_yaml([["n", "1e3", "1Gi"]]) == "- 'n'\n- '1e3'\n- 1Gi\n"
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "replicas",
+        "namespace",
+        "spec.replicaCount",
+        "spec.template.resources",
+        "spec.template.metadata.nodeSelector",
+        "spec.template.spec.volumeClaimTemplates",
+        "spec.template.spec.affinity.tolerations",
+        "spec.template.spec.affinity.nodeAffinity.podAntiAffinity",
+    ],
+)
+def test_a_field_at_the_wrong_level_is_named(path):
+    holder = made = workload("w")
+    for key in path.split("."):
+        holder = holder.setdefault(key, {})
+    with pytest.raises(InputError, match=f"{path}: has no effect here"):
+        planner.load([made])
+
+
+def test_what_charts_and_repositories_really_hold(save, tmp_path):
+    save(CLEAN.replace("{labels: {app: web}}", "{labels: {app: web, app: web}}"), "elsewhere/all.yaml")
+    save("kind: DaemonSet\nreplicas: 2\n", "repo/values.yaml")
+    (tmp_path / "repo/linked").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "repo/circle").symlink_to(tmp_path / "repo")
+    assert len(planner.load(tmp_path / "repo").pods) == 3

@@ -3,7 +3,7 @@ import pytest
 import planner
 from planner.cluster import Sizing
 from planner.cluster.daemons import daemon_pods
-from tests.builders import REQUIRED, node, obj, pod, pod_spec, where, workload
+from tests.builders import REQUIRED, apart, container, node, obj, pod, pod_spec, where, workload
 
 
 def keys(objects, sizing=None):
@@ -135,3 +135,57 @@ def test_node_name_and_bindings_bypass_the_scheduler():
         [node("n", 4), workload("a", 1, 2, nodeName="n"), pod("b", 2), binding, pod("c", 1)]
     )
     assert (plan.placements, [each.pod for each in plan.unplaced]) == ([], ["default/c"])
+
+
+def test_a_charts_test_pod_is_no_replica():
+    hook = pod("hook", labels={"app": "web"}, containers=[container(image="busybox")])
+    assert keys([workload("web", 1), hook]) == ["web-0", "hook"]
+
+
+def test_a_custom_workload_finds_its_pods_and_knows_its_end():
+    rollout = obj("argoproj.io/v1alpha1", "Rollout", "web", spec=workload("web", 1)["spec"])
+    assert keys([rollout, pod("web-1-a", labels={"pod-template-hash": "1"}, owner="ReplicaSet/web-1")]) == [
+        "web-1-a"
+    ]
+    done = {"conditions": [{"type": "Succeeded", "status": "True"}]}
+    assert keys([rollout | {"kind": "PyTorchJob", "status": done}]) == []
+
+
+def test_a_stateful_set_waits_for_its_terminating_pod():
+    leaving = pod("db-0", owner="StatefulSet/db", on="n")
+    leaving["metadata"]["deletionTimestamp"] = "2024-01-01T00:00:00Z"
+    cluster = planner.load([node("n"), workload("db", 1, kind="StatefulSet"), leaving])
+    assert (cluster.pending, [each.name for each in cluster.unbound().pending]) == ([], ["db-0"])
+
+
+@pytest.mark.parametrize(
+    ("mode", "binding", "placed"),
+    [
+        ("ReadWriteMany", "WaitForFirstConsumer", 3),
+        ("ReadWriteOnce", "WaitForFirstConsumer", 1),
+        ("ReadWriteOncePod", "Immediate", 1),
+    ],
+)
+def test_replicas_that_share_a_new_claim(mode, binding, placed):
+    objects = [
+        *(node(name) for name in "abc"),
+        obj("storage.k8s.io/v1", "StorageClass", "s", provisioner="d.example.com", volumeBindingMode=binding),
+        obj("v1", "PersistentVolumeClaim", "c", spec={"storageClassName": "s", "accessModes": [mode]}),
+        workload("w", 3, 3, volumes=[{"name": "v", "persistentVolumeClaim": {"claimName": "c"}}]),
+    ]
+    assert planner.schedule(objects).summary.pods_placed == placed
+
+
+@pytest.mark.parametrize(
+    ("objects", "said"),
+    [
+        ([node("n", 2), workload("w", 3, nodeName="n")], "request more than is allocatable"),
+        ([node("n"), pod("p"), obj("v1", "Binding", "q", target={"name": "n"})], "no such pod"),
+        (
+            [obj("v1", "Node", "n", status=node("n")["status"]), workload("w", affinity=apart("w"))],
+            "Nodes without kubernetes.io/hostname",
+        ),
+    ],
+)
+def test_input_that_cannot_mean_what_it_says_is_pointed_out(objects, said):
+    assert said in planner.schedule(objects).notes[0]

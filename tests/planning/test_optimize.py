@@ -233,3 +233,39 @@ def test_an_interrupted_polish_keeps_the_plan(monkeypatch):
     monkeypatch.setattr(Polisher, "_penalty", interrupt)
     summary = planner.optimize([*nodes(3), workload("w", 4, 4)]).summary
     assert (summary.status, summary.nodes_used) == ("optimal", 2)
+
+
+def test_a_pod_that_never_preempts_keeps_its_priority():
+    objects = [
+        *nodes(1),
+        running("old", 4, "n0"),
+        pod("polite", 4, priority=9, preemptionPolicy="Never"),
+        pod("low", 4),
+    ]
+    plan = planner.optimize(objects)
+    assert (where(plan), plan.summary.status) == ({"polite": "n0"}, "optimal")
+
+
+@pytest.mark.parametrize(
+    "pods",
+    [
+        [running("a", 1, "small", affinity=beside("b")), running("b", 1, "big")],
+        [running("a", 3, "small"), running("b", 1, "big")],
+    ],
+    ids=["apart-from-its-company", "overcommitted"],
+)
+def test_pods_that_break_a_rule_today_may_still_move(pods):
+    summary = planner.optimize([node("small", 2), node("big", 8), *pods]).summary
+    assert (summary.status, summary.nodes_used) == ("optimal", 1)
+
+
+def test_a_broken_rule_that_cannot_be_mended_blocks_nothing_else():
+    lonely = running("lonely", 1, "n0", affinity=beside("nobody"))
+    plan = planner.optimize([*nodes(3), lonely, running("a", 1, "n1"), running("b", 1, "n2")], time_limit=2)
+    assert (plan.summary.nodes_used, plan.ok) == (1, True)
+
+
+def test_pods_make_room_for_a_daemon_set():
+    objects = [*nodes(2), running("a", 4, "n0"), running("b", 4, "n0"), workload("d", kind="DaemonSet")]
+    plan = planner.optimize(objects)
+    assert (plan.summary.status, plan.summary.nodes_used, plan.ok) == ("optimal", 2, True)

@@ -3,9 +3,7 @@
 import pytest
 
 import planner
-from planner.planning.arrangement import Arrangement
 from planner.planning.eviction import blockers
-from planner.scheduler import load_config
 from tests import realkube
 from tests.builders import priority_class, workload
 from tests.planning.brute_force import best_score
@@ -20,6 +18,8 @@ def tiny(seed, running):
     pods = dice.sample(pods, min(len(pods), 6))
     if running:
         bind(objects, pods[:4], seed)
+        if dice.chance(0.3):  # whatever rule that breaks
+            pods[-1]["spec"]["nodeName"] = "n000"
     else:
         for pod in pods:
             pod["spec"]["priority"] = 10 * (pod["metadata"]["labels"]["tier"] == "db")
@@ -37,8 +37,7 @@ def check_against_brute_force(objects, engine="auto"):
     cluster = planner.load(objects)
     summary = planner.optimize(cluster, engine=engine, time_limit=0.5, workers=1).summary
     pinned = blockers(cluster)
-    arrangement = Arrangement(cluster, load_config(), [pod for pod in cluster.bound if pod not in pinned])
-    movable = [pod for pod in arrangement.homes if pod not in arrangement.held]
+    movable = [pod for pod in cluster.bound if pod not in pinned]
     best = best_score(cluster, movable, [row.priority for row in summary.by_priority])
     found = (*(row.running for row in summary.by_priority), -summary.nodes_used)
     assert found <= best

@@ -60,3 +60,20 @@ def test_daemon_sets_must_run_on_nodes_in_use():
 def test_a_saved_plan_opens_whole(output, save, instances):
     made = planner.schedule(instances / "shop.yaml", explain="all", events=True)
     assert planner.read_plan(save(made.render(output))) == made
+
+
+def test_a_plan_may_not_crowd_a_daemon_set_out():
+    objects = [node("a"), pod("p", 4), workload("d", kind="DaemonSet")]
+    verdict = planner.verify(plan("p a", unplaced=[{"pod": "default/d-a"}]), objects)
+    assert [each.rule for each in verdict.violations] == ["daemonset"]
+
+
+@pytest.mark.parametrize(
+    ("checked", "rules"),
+    [
+        (plan("db a", basis={"job": "optimize", "fromScratch": True}), ["dropped"]),
+        (plan("web a", summary={"status": "replayed"}), ["pinned"]),
+    ],
+)
+def test_running_pods_are_accounted_for(checked, rules):
+    assert [each.rule for each in planner.verify(checked, OBJECTS).violations] == rules

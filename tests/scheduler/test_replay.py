@@ -141,3 +141,28 @@ def test_resetting_and_dropping_caches_change_nothing(monkeypatch):
     assert scheduler.run(queue_order(cluster.pending)).steps == first
     monkeypatch.setattr(state, "_TALLY_CELLS", 30)
     assert Scheduler(cluster, load_config()).run(queue_order(cluster.pending)).steps == first
+
+
+def test_a_nominated_pod_waits_for_its_victim():
+    leaving = pod("leaving", 4, on="a")
+    leaving["metadata"]["deletionTimestamp"] = "2024-01-01T00:00:00Z"
+    waiting = pod("urgent", 4, priority=9, status={"nominatedNodeName": "a"})
+    plan = planner.schedule([node("a"), node("b"), leaving, pod("healthy", 4, on="b"), waiting])
+    assert not plan.preempted
+    assert plan.unplaced[0].reason.endswith("not eligible due to a terminating pod on the nominated node.")
+
+
+def test_a_victim_whose_template_names_its_node_goes_nowhere_else():
+    objects = [node("a"), node("b", 2), workload("tied", nodeName="a"), pod("urgent", 4, priority=9)]
+    assert where(planner.schedule(objects)) == {"urgent": "a"}
+
+
+@pytest.mark.parametrize(("operator", "fits"), [("Gt", True), ("Lt", False)])
+def test_numeric_tolerations_of_newer_versions(operator, fits):
+    tainted = node("n", taints=[{"key": "sla", "value": "950", "effect": "NoSchedule"}])
+    assert (
+        planner.schedule(
+            [tainted, pod("p", tolerations=[{"key": "sla", "operator": operator, "value": "900"}])]
+        ).ok
+        == fits
+    )

@@ -95,7 +95,8 @@ class VolumeBinding(Plugin):
                     self._volume_of[key] = volume
                     self._taken.add(volume)
             for key in set(claims.waiting) - self._volume_of.keys():
-                self._node_of[key] = self.state.nodes[node].name
+                if not self.state.cluster.storage.claims[key].is_shareable:
+                    self._node_of[key] = self.state.nodes[node].name
 
     def reset(self) -> None:
         for reservations in (self._volume_of, self._node_of, self._taken):
