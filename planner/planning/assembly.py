@@ -82,7 +82,7 @@ def assemble(
                 {"pod": victim.key, "node": node, "by": by.key}
                 for victim, node, by in _evictions(cluster, steps)
             ],
-            **remarks(today, [*notes, *_overcommitted(nodes)]),
+            **remarks(today, [*notes, *(() if cluster.sizing.stand_in else _overcommitted(nodes))]),
         }
     )
 
