@@ -117,10 +117,10 @@ class Board:
             self._announce()
 
     def take_draft(self) -> Draft | None:
-        """Of the drafts that would beat the leader, the least tried, for the earliest stage, and newest."""
+        """Of the drafts that would beat the leader, the least tried, for the earliest stage, and best."""
         with self.news:
             self.drafts = [draft for draft in self.drafts if self.would_lead(draft.score)]
-            self.drafts.sort(key=lambda draft: (-draft.failures, -len(draft.score)))
+            self.drafts.sort(key=lambda draft: (-draft.failures, -len(draft.score), -draft.score[-1]))
             return self.drafts.pop() if self.drafts else None
 
     def would_lead(self, score: Score) -> bool:

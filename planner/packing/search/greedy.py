@@ -122,6 +122,9 @@ def scatter(t: Tables, s: State, units: IntArray, start: int, effort: int) -> in
     slots = s.counters[SLOTS]
     for position in range(start, len(units)):
         unit, offset = units[position], draw(s, slots)
+        most_looks = (
+            4 * LOOKS if 8 * s.counters[FAULTS] < slots else LOOKS // 2
+        )  # else there is little to find
         # A rule may want it next to the unit before.
         previous = s.slot_of[units[position - 1]] if position > 0 and is_ruled(t, unit) else LEFT_OUT
         item, best, best_price, choices, looks = t.item_of[unit], LEFT_OUT, 1e300, 0, 0
@@ -146,7 +149,7 @@ def scatter(t: Tables, s: State, units: IntArray, start: int, effort: int) -> in
             choices += int(price <= 0)
             looks += 1
             effort -= 3
-            if choices * LOOKS + looks * CHOICES >= CHOICES * LOOKS and (choices > 0 or looks >= 4 * LOOKS):
+            if looks >= most_looks or (choices > 0 and choices / CHOICES + looks / LOOKS >= 1):
                 break
         move(t, s, unit, best)
         if effort <= 0:
