@@ -39,7 +39,8 @@ class OutOfTime(Exception):
 class Examiner:
     """A fleet first meets the orders that broke the last ones, and then orders that nothing has seen.
 
-    Until `in_full` is set, each of those gets one case only. An enforced placement needs only one order.
+    Until `in_full` is set, each of those gets one case only, and a pass is provisional.
+    An enforced placement needs only one order.
     """
 
     def __init__(self, replayer: Replayer, time_limit: float, seed: int) -> None:
@@ -105,7 +106,9 @@ class Examiner:
             if is_failing:
                 return None
         layout = self.replayer.layout(fleet, range(LARGEST_FIRST if self._excused else AS_GIVEN, 20))
-        return layout and Passed(layout, trial, trial.cases_per_order == min(trial.cases, self._most_cases))
+        # Of many fleets on the edge, one passes by luck: a second trial is skipped only where it is too dear.
+        is_final = self.in_full or (self.orders < ORDERS and self._most_cases == 1)
+        return layout and Passed(layout, trial, is_final)
 
     def _rounds(self, fleet: Fleet, deadline: float, strict: bool) -> Iterator[tuple[Trial, bool]]:
         """The trial so far, after ever larger rounds of fresh orders, and whether the fleet is failing it."""

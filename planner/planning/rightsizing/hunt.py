@@ -63,6 +63,8 @@ class Hunt:
             self._examiner.in_full = attempt == _ATTEMPTS - 1
             if not self.best:
                 self._climb(start)
+            if self._examiner.in_full:
+                return
             reserve = 0 if self.best and self.best.in_full else self._examiner.trial_seconds
             self._deadline -= reserve
             with suppress(OutOfTime):
