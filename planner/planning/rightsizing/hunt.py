@@ -77,11 +77,8 @@ class Hunt:
     def _climb(self, start: float) -> None:
         failures = 0
         # With replays for a few trials only, the first has to be a good guess.
-        for markup in (
-            _MARKUPS
-            if self._examiner.replays >= 30
-            else _MARKUPS[2 if self._examiner.replays > 8 else 3 :: 2]
-        ):
+        replays = self._examiner.replays
+        for markup in _MARKUPS if replays >= 30 else _MARKUPS[2 if replays > 8 else 3 :: 2]:
             failed_before = len(self._failed)
             if self._try(start * markup, 1 + self._tries // 2):
                 return
