@@ -15,6 +15,7 @@ demo: $(VENV)/.installed
 	$(BIN)/packplan compare instances/shop.yaml
 
 test: $(VENV)/.dev
+	$(BIN)/python -c 'from planner.packing.search.jit import compile_all; compile_all()'
 	$(BIN)/pytest $(ARGS)
 
 lint: $(VENV)/.dev

@@ -7,11 +7,11 @@ from planner.batch.draft import Draft, unbind
 from planner.batch.study import NewNodes
 from planner.cluster import Cluster, Node
 from planner.cluster import labels as known
-from planner.cluster.manifests import Manifest, Object, read_manifests
+from planner.cluster.manifests import Manifest, read_manifests
 from planner.cluster.nodes import NodeTable, read_node
 from planner.fleet.catalog import provider_of
 from planner.fleet.system_pods import has_system_pods, system_workloads
-from planner.planning.plan import Plan, PlanNode
+from planner.planning.plan import Plan
 
 
 def use_fleet(draft: Draft, plan: Plan) -> None:
@@ -22,22 +22,13 @@ def use_fleet(draft: Draft, plan: Plan) -> None:
         for pod in today.bound:
             if not pod.cls.is_overhead and not pod.fixed:
                 draft.requeue(pod)
-    for manifest in read_manifests(_node_object(n) for n in plan.nodes if n.name not in today.node_named):
+    for manifest in read_manifests(n.manifest() for n in plan.nodes if n.name not in today.node_named):
         draft.add(manifest)
     if not has_system_pods(today) and (provider := provider_of(_new_nodes(today, draft.manifests))):
         # Those that `rightsize` assumed take their room here too.
         for manifest in read_manifests(system_workloads(provider)):
             if f"{manifest.namespace}/{manifest.kind}/{manifest.name}" in plan.workloads:
                 draft.add(manifest)
-
-
-def _node_object(node: PlanNode) -> Object:
-    return {
-        "kind": "Node",
-        "metadata": {"name": node.name, "labels": node.labels},
-        "spec": {"taints": node.taints},
-        "status": {"allocatable": node.allocatable},
-    }
 
 
 def copy_nodes(draft: Draft, wanted: NewNodes) -> None:

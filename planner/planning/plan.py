@@ -1,12 +1,14 @@
 """The Plan: which pod goes to which node, in what order, and how good that is."""
 
 import os
+from contextlib import suppress
 from typing import Any, Literal
 
 from pydantic import Field
 
 from planner.cluster import InputError
 from planner.cluster.documents import read_documents, source_name
+from planner.cluster.quantity import format_amount, parse_amount
 from planner.cluster.schema import validate
 from planner.planning.result import Model, Quantities, Result, optional
 
@@ -60,6 +62,19 @@ class PlanNode(Model):
     allocatable: Quantities = Field(default_factory=dict)
     requested: Quantities = Field(default_factory=dict)
     holds: dict[str, int] = Field(default_factory=dict)  # key of Plan.workloads -> pods
+
+    def manifest(self) -> dict[str, Any]:
+        """As a Node object."""
+        amounts = {name: str(amount) for name, amount in self.allocatable.items()}
+        with suppress(ValueError):  # reading the object names a bad amount
+            amounts = {name: format_amount(name, parse_amount(name, n)) for name, n in amounts.items()}
+        return {
+            "apiVersion": "v1",
+            "kind": "Node",
+            "metadata": {"name": self.name, "labels": self.labels},
+            "spec": {"taints": self.taints} if self.taints else {},
+            "status": {"capacity": amounts, "allocatable": amounts},
+        }
 
 
 class Workload(Model):

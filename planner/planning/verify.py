@@ -4,10 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from planner.cluster import Cluster, InputError, Inputs, Node, Pod, Sizing, load
-from planner.cluster.quantity import parse_amount
-from planner.cluster.schema import validate
-from planner.cluster.selectors import Taint
+from planner.cluster import Cluster, Inputs, Node, Pod, Sizing, load
+from planner.cluster.manifests import Manifest
+from planner.cluster.nodes import read_node
 from planner.planning.assembly import nodes_in_use, remarks
 from planner.planning.eviction import belongs_to_node, blockers, node_blocker
 from planner.planning.plan import Basis, Plan, PlanNode, PlanSource, Preempted, read_plan
@@ -105,12 +104,7 @@ def stage(plan: Plan, cluster: Cluster, basis: Basis) -> Cluster:
 
 
 def _node_of(node: PlanNode) -> Node:
-    try:
-        allocatable = {name: parse_amount(name, amount) for name, amount in node.allocatable.items()}
-    except ValueError as error:
-        raise InputError(f"plan: node {node.name}: allocatable: {error}") from None
-    taints = tuple(validate(Taint, taint, f"plan: node {node.name}", "taints") for taint in node.taints)
-    return Node(node.name, node.labels, allocatable, allocatable, taints)
+    return read_node(Manifest("Node", "", "", node.name, node.manifest(), "plan"))
 
 
 def _moves(plan: Plan, today: Cluster, staged: Cluster, basis: Basis) -> Iterator[Violation]:

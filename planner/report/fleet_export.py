@@ -8,7 +8,7 @@ from typing import Any
 
 from planner.cluster import Cluster, InputError
 from planner.cluster import labels as known
-from planner.cluster.quantity import PODS, format_amount, parse_amount
+from planner.cluster.quantity import PODS, format_amount
 from planner.cluster.schema import validate
 from planner.fleet.node_labels import CAPACITY_TYPE, KARPENTER_POOL
 from planner.planning.plan import Plan, PlanNode
@@ -27,18 +27,7 @@ _LONGEST_NAME = 58
 
 
 def nodes(document: dict[str, Any], _: Cluster) -> str:
-    return to_yaml(_node(node) for node in validate(Plan, document, "plan").nodes)
-
-
-def _node(node: PlanNode) -> dict[str, Any]:
-    amounts = {name: format_amount(name, parse_amount(name, n)) for name, n in node.allocatable.items()}
-    return {
-        "apiVersion": "v1",
-        "kind": "Node",
-        "metadata": {"name": node.name, "labels": node.labels},
-        "spec": {"taints": node.taints} if node.taints else {},
-        "status": {"capacity": amounts, "allocatable": amounts},
-    }
+    return to_yaml(node.manifest() for node in validate(Plan, document, "plan").nodes)
 
 
 def eksctl(document: dict[str, Any], cluster: Cluster) -> str:

@@ -24,6 +24,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 # Loading compiled code takes a moment too, which the smallest problems are spared.
 INTERPRETED_SECONDS = 0.04
+# A compiler that has not finished by then is taken to have died.
+COMPILING_SECONDS = 60
 # Steps of work in a slice of some milliseconds.
 INTERPRETED_SLICE, COMPILED_SLICE = 5_000, 4_000_000
 
@@ -70,8 +72,9 @@ class _Runner:
             if self.compiled:
                 return True
             if not _stamp().exists():
-                self._compiler = self._compiler or _start_compiler()
-                if self._compiler.poll() is None:
+                if self._compiler is None and _claim_compiling():
+                    self._compiler = _start_compiler()
+                if self._compiler is None or self._compiler.poll() is None:
                     return False
             self.compiled = _dispatchers()
             return True
@@ -117,6 +120,18 @@ def _stamp() -> Path:
     return Path(_dispatchers()[_kernels[0]].stats.cache_path) / f"compiled-{_version()}"
 
 
+def _claim_compiling() -> bool:
+    """False while another process, such as a batch's other worker, is likely to be at it."""
+    claim = _stamp().with_suffix(".claim")
+    try:
+        claim.touch(exist_ok=False)
+    except FileExistsError:
+        if time.time() - claim.stat().st_mtime < COMPILING_SECONDS:
+            return False
+        claim.touch()
+    return True
+
+
 def _start_compiler() -> subprocess.Popen[bytes]:
     import numba
 
@@ -126,7 +141,9 @@ def _start_compiler() -> subprocess.Popen[bytes]:
         "from planner.packing.search.jit import compile_all; compile_all()"
     )
     quiet = subprocess.DEVNULL
-    return subprocess.Popen([sys.executable, "-I", "-c", script], stdin=quiet, stdout=quiet, stderr=quiet)
+    return subprocess.Popen(
+        [sys.executable, "-I", "-c", script], stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True
+    )
 
 
 def compile_all() -> None:
