@@ -35,6 +35,9 @@ def collector_paused() -> Iterator[None]:
         yield
     finally:
         if was_on:
+            if not gc.get_freeze_count():  # this makes them old, without the scan that would come first
+                gc.freeze()
+                gc.unfreeze()
             gc.enable()
 
 

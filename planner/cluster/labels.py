@@ -40,4 +40,7 @@ EVICTION_ANNOTATIONS = (SAFE_TO_EVICT, SAFE_LOCAL_VOLUMES, DO_NOT_DISRUPT)
 
 
 def first_of(labels: Mapping[str, str], *keys: str) -> str | None:
-    return next((labels[key] for key in keys if key in labels), None)
+    for key in keys:
+        if key in labels:
+            return labels[key]
+    return None

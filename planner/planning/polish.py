@@ -78,7 +78,7 @@ class Polisher:
         if pod in self._homes:
             numbers, home = state.numbers, self._homes[pod]
             terms.append((lambda nodes: numbers[nodes] != home, _MOVED))
-        return (lambda nodes: sum(at(nodes) * weight for at, weight in terms)) if terms else None
+        return (lambda nodes: sum(at(nodes) * np.int64(weight) for at, weight in terms)) if terms else None
 
     def _improve(self, pod: Pod) -> bool:
         """True if the pod found a better node."""

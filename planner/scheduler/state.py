@@ -6,6 +6,7 @@ from itertools import chain, zip_longest
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from planner.cluster import Cluster, Node, Pod, PodClass
 from planner.cluster import labels as known
@@ -33,26 +34,28 @@ def scheduler_order(nodes: Iterable[Node]) -> list[Node]:
 class Tally:
     """The placed pods of a group in each domain of a topology, kept up to date by the State."""
 
-    __slots__ = ("_by_node", "_into", "codes", "counts", "domains", "group", "total")
+    __slots__ = ("_by_node", "_counts", "_into", "codes", "counts", "domains", "group", "total")
 
     def __init__(self, group: Group, codes: Ints, domains: int, into: Ints, by_node: bool) -> None:
         self.group = group
         self.codes = codes
         self.domains = domains
         # The last slot is read by nodes outside the topology, and stays zero.
-        self.counts: Ints = np.zeros(domains + 1, np.int64)
+        self.counts: NDArray[np.int32] = np.zeros(domains + 1, np.int32)
         self.total = 0
-        self._into = into.data
+        self._counts, self._into = self.counts.data, into.data
         self._by_node = self.counts[:domains] if by_node else None
 
     def add(self, node: int, pods: int) -> None:
         if (domain := self._into[node]) < self.domains:
-            self.counts[domain] += pods
+            self._counts[domain] += pods
             self.total += pods
 
     def at(self, nodes: Nodes) -> Any:
         """The count in the domain of each of `nodes`."""
-        return self.counts[self.codes[nodes]] if self._by_node is None else self._by_node[nodes]
+        if self._by_node is not None:
+            return self._by_node[nodes]
+        return self.counts.take(self.codes) if nodes is ALL else self.counts[self.codes[nodes]]
 
 
 class _Footprint:

@@ -15,9 +15,10 @@ from planner.packing.pooled import OnePool, pooled
 from planner.packing.reduction import Reduction
 from planner.packing.search import jit
 from planner.packing.search.descent import Descent
+from planner.packing.search.fleets import Layout, merged
 from planner.packing.search.workbench import Workbench, Workshop
 from planner.packing.solvers.highs import solve_highs
-from tests.packing.problems import best_of, brute_force, cost_of, problem_of, random_problem
+from tests.packing.problems import best_of, brute_force, cost_of, ints, problem_of, random_problem
 
 pytestmark = pytest.mark.usefixtures("compiled")
 
@@ -145,3 +146,11 @@ def test_local_search_keeps_every_rule(seed):
             leaders.append(board.leader)
             assert violations(problem, board.leader.packing) == []
     assert board.leader.score < new_board(problem).leader.score
+
+
+def test_like_bins_merge_into_one_with_more_room():
+    problem = problem_of([(8, [5])], [(9, [10], 10), (9, [42], 40), (9, [39], 39), (9, [50], 41)])
+    layout = Layout(ints([0] * 4), ints([0, 0, 1, 1, 2, 2, 3, 3]))
+    results = [merged(Workshop(problem), layout, np.random.default_rng(seed)) for seed in range(20)]
+    assert {tuple(each.fleet.tolist()) for each in results} == {(0, 0, 0, 0), (1,)}
+    assert all(each.loads(problem).sum() == 40 for each in results)

@@ -9,7 +9,7 @@ import numpy as np
 
 from planner.packing.board import BUSY, WAITING, Board, Candidate, Draft, Task
 from planner.packing.problem import LEFT_OUT, IntArray, Score
-from planner.packing.search.fleets import Layout, exchanged, thinned, widened
+from planner.packing.search.fleets import Layout, exchanged, merged, thinned, widened
 from planner.packing.search.jit import run
 from planner.packing.search.requests import with_more_units, with_providers
 from planner.packing.search.workbench import Workbench, Workshop
@@ -120,6 +120,8 @@ class Descent:
         else:
             pace.stride = min(pace.stride, 1 + len(layout.fleet) // 20)
             wanted = np.flatnonzero(layout.slot_of != LEFT_OUT)
+            if pace.stride == 1 and pace.failures % 3 == 2 and len(layout.fleet):
+                layout = merged(shop, layout, rng)
             changed = (
                 thinned(shop, layout, pace.stride, rng) if pace.stride > 1 else exchanged(shop, layout, rng)
             )

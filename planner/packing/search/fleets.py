@@ -13,6 +13,8 @@ from planner.packing.search.workbench import Workshop
 
 # Exchanges compared for one proposal, and the most bins on either side of one.
 SAMPLES, MOST_BINS = 600, 3
+# How full a resource is when it counts as scarce, and the most bins that merge into one.
+SCARCE, MOST_MERGED = 0.9, 6
 
 
 @dataclass(frozen=True)
@@ -108,6 +110,36 @@ def exchanged(
     merit = reward / (0.05 + strain) * rng.lognormal(0, 0.3, len(saved))
     best = np.argmax(merit * possible)
     return layout.exchange(closing[best][closing[best] != NONE], opening[best][opening[best] != NONE])
+
+
+def merged(shop: Workshop, layout: Layout, rng: np.random.Generator) -> Layout:
+    """With groups of like bins each replaced by one that costs no more and has more of what is scarce.
+
+    That saves nothing by itself, but gathers the room that the next exchange needs.
+    """
+    problem, shapes = shop.problem, shop.problem.shapes
+    loads = layout.loads(problem)
+    scarce = loads.sum(axis=0) > SCARCE * shapes.capacity[layout.fleet].sum(axis=0)
+    fleet, leader = layout.fleet.copy(), np.arange(len(layout.fleet))
+    stock = shapes.count - np.bincount(fleet, minlength=len(shapes.count))
+    untouched = ~shapes.always_used[fleet]
+    for shape in rng.choice(fleet, rng.integers(1, 2 * MOST_MERGED)):
+        slots = rng.permutation(np.flatnonzero(untouched & (fleet == shape)))[
+            : rng.integers(2, MOST_MERGED + 1)
+        ]
+        room = shapes.capacity[:, scarce] - len(slots) * shapes.capacity[shape, scarce]
+        fitting = (stock > 0) & (shapes.cost <= len(slots) * shapes.cost[shape])
+        fitting &= (room >= 0).all(axis=1) & room.any(axis=1)
+        fitting &= (shapes.capacity >= loads[slots].sum(axis=0)).all(axis=1)
+        fitting &= (problem.domains == problem.domains[:, [shape]]).all(axis=0)
+        candidates = np.flatnonzero(fitting)
+        candidates = candidates[problem.allowed[:, candidates][problem.allowed[:, shape]].all(axis=0)]
+        if len(slots) > 1 and len(candidates):
+            fleet[slots[0]] = rng.choice(candidates)
+            stock[fleet[slots[0]]] -= 1
+            leader[slots], untouched[slots] = slots[0], False
+    kept, slot = np.unique(leader, return_inverse=True)
+    return Layout(fleet[kept], np.append(slot, LEFT_OUT)[layout.slot_of])
 
 
 def _worst_first(shop: Workshop, layout: Layout, loads: FloatArray, rng: np.random.Generator) -> IntArray:

@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import inf
 
 from planner.cluster import Pod
@@ -129,11 +129,12 @@ class Chooser:
         ) and self._may_go_on:
             self._offer(self._enforced(self._max_types))
         subsets = [] if self._is_allowed(free) else self._type_subsets(free.fleet, choice.tightest.fleet)
+        quiet = replace(self._search, on_progress=None)  # its bounds hold for these types only
         for number, types in enumerate(subsets):
             if self._may_go_on:
                 share = 0.45 / len(subsets) if self._has_margin else 1 / (len(subsets) - number)
                 restricted = Purchase(market, kinds_of_types(market, types))
-                self._offer_solved(*restricted.solve(self._search, self._solver_seconds(share)))
+                self._offer_solved(*restricted.solve(quiet, self._solver_seconds(share)))
 
     @property
     def _may_go_on(self) -> bool:
@@ -202,7 +203,9 @@ class Chooser:
 
     def _hunt(self, examiner: Examiner, max_types: int | None, deadline: float) -> Hunt:
         sketch = Sketch(self._purchase, self._requirements, examiner.replayer.survive, max_types)
-        return Hunt(sketch, examiner, self._purchase.takers, deadline, self._report)
+        is_yardstick = examiner.replayer.enforced and examiner.replayer.survive == "none"
+        report = (lambda _: None) if is_yardstick else self._report
+        return Hunt(sketch, examiner, self._purchase.takers, deadline, report)
 
     def _run(self, hunt: Hunt, with_today: bool) -> Layout | None:
         hunt.run(self._choice.tightest.fleet, self._choice.bound, self._today if with_today else None)

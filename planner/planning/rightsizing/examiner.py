@@ -12,6 +12,7 @@ from random import Random
 from typing import NamedTuple
 
 from planner.cluster import Pod
+from planner.packing import usable_cores
 from planner.planning.rightsizing.market import Fleet, Layout
 from planner.planning.rightsizing.model import Trial
 from planner.planning.rightsizing.trials import AS_GIVEN, LARGEST_FIRST, Miss, Replayer, Task
@@ -57,7 +58,7 @@ class Examiner:
 
     @contextmanager
     def on_cores(self, workers: int | None) -> Iterator[None]:
-        workers = workers or min(multiprocessing.cpu_count(), _MOST_PROCESSES)
+        workers = workers or min(usable_cores(), _MOST_PROCESSES)
         can_fork = "fork" in multiprocessing.get_all_start_methods()
         is_worker = multiprocessing.current_process().daemon
         if workers < 2 or len(self.replayer.pods) < _WORTH_PROCESSES or not can_fork or is_worker:

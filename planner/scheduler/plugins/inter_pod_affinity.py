@@ -72,7 +72,7 @@ class InterPodAffinity(Plugin):
         return [(self.state.tally(group, key), weight) for group, key, weight in pulls] or None
 
     def score(self, pulls: list[tuple[Tally, int]], nodes: Ints) -> Ints | None:
-        parts = [tally.at(nodes) * weight for tally, weight in pulls if tally.total]
+        parts = [tally.at(nodes) * np.int64(weight) for tally, weight in pulls if tally.total]
         if not parts:
             return None
         raw: Any = sum(parts[1:], parts[0])

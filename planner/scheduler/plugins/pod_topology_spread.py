@@ -133,7 +133,7 @@ class PodTopologySpread(Plugin):
                 yield lacks_key[nodes], f"{_SKEWED} (missing required label)"
             if tally.total:
                 all_hold_one = tally.total >= len(domains) >= rule.min_domains
-                lowest = smallest(tally.counts[domains]) if all_hold_one else 0
+                lowest = int(smallest(tally.counts[domains])) if all_hold_one else 0
                 yield tally.at(nodes) > lowest + rule.max_skew - matches_self, _SKEWED
 
     def beyond_preemption(self, _: list[Skew], reason: str) -> bool:
