@@ -42,6 +42,8 @@ def _root(
 def main() -> None:
     # BLAS threads are of no use here, and starting them takes longer than a small job.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Nor are pydantic's plugins, for which it would read the metadata of every installed package.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     # Inputs are millions of objects that live to the end; collecting at the usual pace would dominate.
     gc.set_threshold(200_000, 50, 1000)
     try:

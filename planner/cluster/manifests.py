@@ -23,6 +23,7 @@ from planner.cluster.schema import M, validate
 Object = dict[str, Any]
 
 _SUFFIXES = (".yaml", ".yml", ".json")
+_GROUPS = {name: kind.group for name, kind in KINDS.items()}
 _KIND_BY_PLURAL = {kind.plural: name for name, kind in KINDS.items()} | {
     "pvs": "PersistentVolume",
     "pvcs": "PersistentVolumeClaim",
@@ -56,7 +57,7 @@ class Manifest:
     @property
     def is_core(self) -> bool:
         """Whether this is one of `KINDS`, rather than a custom resource that may share its name."""
-        return self.kind in KINDS and self.group == KINDS[self.kind].group
+        return _GROUPS.get(self.kind) == self.group
 
     @property
     def title(self) -> str:

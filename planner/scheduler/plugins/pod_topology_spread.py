@@ -168,7 +168,9 @@ class PodTopologySpread(Plugin):
 
 
 def _normalised(scored: _Scored, nodes: Ints) -> Ints:
-    raw: Any = 0.0
+    if not any(tally.total or having is not None for _, tally, having in scored.terms):
+        return np.full(len(nodes), MAX_SCORE)  # a workload's first pod finds all nodes alike
+    raw: Any = None
     for rule, tally, having in scored.terms:
         if rule.topology_key == HOSTNAME:
             term = tally.at(nodes) * log(len(nodes) + 2) + float(rule.max_skew - 1)
@@ -176,7 +178,10 @@ def _normalised(scored: _Scored, nodes: Ints) -> Ints:
             codes = tally.codes.take(nodes)
             weight = log(np.count_nonzero(np.bincount(codes)) + 2)
             term = (tally.counts * weight + float(rule.max_skew - 1)).take(codes)
-        raw = raw + (term if having is None else term * having.take(nodes))
-    rounded: Ints = (raw + 0.5).astype(np.int64)
+        if having is not None:
+            term *= having.take(nodes)
+        raw = term if raw is None else raw + term
+    raw += 0.5
+    rounded: Ints = raw.astype(np.int64)
     high, low = int(largest(rounded)), int(smallest(rounded))
     return (high + low - rounded) * MAX_SCORE // high if high else rounded + MAX_SCORE
