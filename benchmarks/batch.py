@@ -80,7 +80,3 @@ def main() -> None:
         "Reads of the input",
     )
     table("`packplan batch`, from start to report; medians", header, rows())
-
-
-if __name__ == "__main__":
-    main()

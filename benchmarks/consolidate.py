@@ -64,7 +64,3 @@ def main() -> None:
         title = "Spread by the real scheduler, and played out on it"
         table(title, (*HEADER, "Left Pending"), on_the_real_scheduler())
     table("Spread by the replica", HEADER, on_the_replica())
-
-
-if __name__ == "__main__":
-    main()

@@ -1,6 +1,5 @@
 """What right-sized fleets cost beside the bound and the baselines, and whether the real scheduler agrees."""
 
-import argparse
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -43,7 +42,7 @@ def _without_margin(
     catalog = cases.data_folder() / "catalog/aws-benchmark.csv"
     run = packplan(
         "rightsize",
-        save(name, objects),
+        save("case", objects),
         "--catalog",
         catalog,
         "--max-types",
@@ -55,16 +54,18 @@ def _without_margin(
     return run.result, [name, *_costs(run.result), f"{run.seconds:.1f}"]
 
 
-def tightest(seed: int, real: bool) -> Iterator[Sequence[object]]:
-    for name, objects in (("S(200)", list(cases.services(200, seed=seed))), ("dlrm", list(cases.dlrm()))):
+def tightest(real: bool) -> Iterator[Sequence[object]]:
+    seeded = [(f"S(200), seed {seed}", list(cases.services(200, seed=seed))) for seed in (0, 1, 4)]
+    for name, objects in (*seeded, ("dlrm", list(cases.dlrm()))):
         plan, row = _without_margin(name, objects, "--packing", "optimal")
         yield *row, len(realkube.judge(plan, objects)["refused"]) if real else "not asked"
 
 
-def for_the_scheduler(seed: int, real: bool) -> Iterator[Sequence[object]]:
-    objects = list(cases.services(200, seed=seed))
-    plan, row = _without_margin("S(200)", objects, "--time-limit", 120)
-    yield *row, _orders(plan), _left_pending(plan, objects) if real else "not asked"
+def for_the_scheduler(real: bool) -> Iterator[Sequence[object]]:
+    for seed in (0, 4):
+        objects = list(cases.services(200, seed=seed))
+        plan, row = _without_margin(f"S(200), seed {seed}", objects, "--time-limit", 120)
+        yield *row, _orders(plan), _left_pending(plan, objects) if real else "not asked"
 
 
 def _left_pending(plan: dict[str, Any], objects: list[cases.Obj]) -> int:
@@ -91,19 +92,13 @@ def applications() -> Iterator[Sequence[object]]:
         yield path.partition("/")[2], *_costs(run.result), f"{run.seconds:.1f}", _orders(run.result), fleet
 
 
-def main(seed: int = 0) -> None:
+def main() -> None:
     real = all(map(realkube.program, realkube.PROGRAMS))
     header = ("Case", *_FLEETS.values(), "Above the bound", "Seconds")
-    table("Tightest fleet, $ an hour", (*header, "Refused by the real scheduler"), tightest(seed, real))
+    table("Tightest fleet, $ an hour", (*header, "Refused by the real scheduler"), tightest(real))
     table(
         "Fleet that the scheduler fills by itself, $ an hour",
         (*header, "Fresh orders that fit", "Left Pending by the real scheduler"),
-        for_the_scheduler(seed, real),
+        for_the_scheduler(real),
     )
     table("With no options, $ an hour", (*header, "Fresh orders that fit", "Fleet"), applications())
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=0, help="of the synthetic services")
-    main(parser.parse_args().seed)

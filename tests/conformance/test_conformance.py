@@ -1,4 +1,4 @@
-"""The replica beside kube-scheduler 1.34.3. `python -m benchmarks.conformance` runs many more seeds."""
+"""The replica beside kube-scheduler 1.34.3. `python -m benchmarks conformance` runs many more seeds."""
 
 import json
 from pathlib import Path
