@@ -32,7 +32,7 @@ def run(tmp_path):
     )
 
 
-@pytest.mark.parametrize("page", filter(commands, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda page: page.name)
 def test_commands_run(page, run):
     for command in commands(page):
         done = run("bash", "-c", command)
