@@ -1,6 +1,6 @@
 """The one error that users see, and the spelling help that goes into it."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from difflib import SequenceMatcher
 
 
@@ -27,3 +27,8 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     """A hint to append to a message; empty when nothing is close."""
     meant = closest(word, choices)
     return f" (did you mean {meant!r}?)" if meant else ""
+
+
+def one_of(option: str, value: object, choices: Collection[str]) -> None:
+    if value not in choices:
+        raise InputError(f"{option} {value}: one of {', '.join(choices)}{suggest(str(value), choices)}")

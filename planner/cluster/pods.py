@@ -101,3 +101,8 @@ class Pod:
     @property
     def name(self) -> str:
         return self.key.partition("/")[2]
+
+    @property
+    def workload(self) -> str:
+        """namespace/Kind/name of its owner, or else its own key."""
+        return f"{self.cls.namespace}/{self.cls.owner}" if self.cls.owner else self.key

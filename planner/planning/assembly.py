@@ -172,7 +172,7 @@ def _workloads(pods: Iterable[Pod]) -> tuple[dict[PodClass, str], dict[str, Any]
     workloads = {}
     for pod in pods:
         cls = pod.cls
-        owner = f"{cls.namespace}/{cls.owner}" if cls.owner and not cls.is_mirror else pod.key
+        owner = pod.key if cls.is_mirror else pod.workload
         variants, shape = shapes[owner], tuple(cls.demand.held.items())
         if shape not in variants:
             name = variants[shape] = f"{owner} #{len(variants) + 1}" if variants else owner
@@ -195,7 +195,7 @@ def risks(cluster: Cluster, where: Where) -> Risks:
         cls = pod.cls
         limits[node] += cls.demand.limits.get(MEMORY, 0)
         if cls.owner and not cls.is_overhead:
-            homes[f"{cls.namespace}/{cls.owner}"].append(node)
+            homes[pod.workload].append(node)
     shares = {
         node: n / (cluster.node_named[node].allocatable.get(MEMORY) or 1) for node, n in limits.items() if n
     }

@@ -139,7 +139,7 @@ def encode(framework: Framework, pods: Sequence[Pod], costs: Ints, freedom: Free
 
     layout = _Layout(framework, rules, freedom.copies)
     room = np.array([dim.room for dim in dims], np.int64).reshape(len(dims), len(state.nodes))
-    in_use = np.array([any(not pod.cls.is_overhead for pod in on) for on in state.pods_on], np.bool_)
+    in_use = state.in_use()
     allowed = masks.allowed(len(state.nodes))
     groups = layout.group(np.vstack([room, costs, in_use]), allowed)
     first = np.array([nodes[0] for nodes in groups], np.int64)

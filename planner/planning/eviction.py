@@ -82,6 +82,11 @@ def belongs_to_node(pod: Pod) -> bool:
     )
 
 
+def is_tenant(pod: Pod) -> bool:
+    """Whether the pod needs another node when its own goes."""
+    return not (pod.cls.terminating or belongs_to_node(pod))
+
+
 def _names_one_node(selector: Selector) -> bool:
     return any(
         key in (known.HOSTNAME, "metadata.name") and operator == "In" and len(values) == 1

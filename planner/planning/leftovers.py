@@ -70,11 +70,11 @@ def explain_leftovers(arrangement: Arrangement, targets: dict[Pod, int]) -> dict
         elif open_nodes.any():
             said[cls] = f"{_summary(framework, at_end[cls])} {_lost(at_end[cls], open_nodes)}".lstrip()
         else:
-            said[cls] = fits_nowhere(framework, pod)
+            said[cls] = _fits_nowhere(framework, pod)
     return {pod: said[pod.cls] for pod in left} | reasons
 
 
-def fits_nowhere(framework: Framework, pod: Pod) -> str:
+def _fits_nowhere(framework: Framework, pod: Pod) -> str:
     """The reason for a pod that no node takes, even with all that can move out of its way."""
     size, route = len(framework.state.nodes), framework.route(pod.cls)
     if route.rejection:

@@ -42,8 +42,11 @@ class Rivals:
 
     def _queue(self, scheduler: Scheduler) -> Iterator[Pod]:
         for number, pod in enumerate(daemons_first(self._cluster.pending), 1):
-            if number % _PODS_BETWEEN_LOOKS == 0 and self._to_beat < inf:
-                in_use = [any(not each.cls.is_overhead for each in on) for on in scheduler.state.pods_on]
-                if in_user_units(self._objective, int(self._costs @ in_use)) > self._to_beat:
-                    raise _Beaten
+            if number % _PODS_BETWEEN_LOOKS == 0 and self._has_lost(scheduler):
+                raise _Beaten
             yield pod
+
+    def _has_lost(self, scheduler: Scheduler) -> bool:
+        if self._to_beat == inf:
+            return False
+        return in_user_units(self._objective, int(self._costs @ scheduler.state.in_use())) > self._to_beat

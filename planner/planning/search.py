@@ -10,6 +10,7 @@ import numpy as np
 
 from planner import packing
 from planner.cluster import InputError, Node
+from planner.cluster.errors import one_of
 from planner.cluster.nodes import Ints
 from planner.planning.encoding import MICRO
 from planner.planning.plan import Objective
@@ -40,8 +41,7 @@ class Search:
     def __post_init__(self) -> None:
         if not (math.isfinite(self.time_limit) and self.time_limit > 0):
             raise InputError(f"--time-limit {self.time_limit}: must be a number of seconds above 0")
-        if self.engine not in get_args(Engine):
-            raise InputError(f"--engine {self.engine}: one of {', '.join(get_args(Engine))}")
+        one_of("--engine", self.engine, get_args(Engine))
         if self.solver and self.engine != "milp":
             raise InputError(f"--solver {self.solver}: needs --engine milp")
         if not 0 <= self.seed < 2**31:
@@ -92,8 +92,8 @@ def choose_objective(
     wanted: Objective | None, nodes: Sequence[Node], prices: Mapping[str, float]
 ) -> tuple[Objective, list[str]]:
     """The objective, with any note that it calls for. Cost is the default when every node has a price."""
-    if wanted not in (None, *get_args(Objective)):
-        raise InputError(f"--objective {wanted}: one of nodes, cost")
+    if wanted is not None:
+        one_of("--objective", wanted, get_args(Objective))
     unpriced = [node for node in nodes if node.name not in prices]
     if wanted == "nodes" or not unpriced:
         return wanted or "cost", []

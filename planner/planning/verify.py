@@ -8,7 +8,7 @@ from planner.cluster import Cluster, Inputs, Node, Pod, Sizing, load
 from planner.cluster.manifests import Manifest
 from planner.cluster.nodes import read_node
 from planner.planning.assembly import nodes_in_use, remarks
-from planner.planning.eviction import belongs_to_node, blockers, node_blocker
+from planner.planning.eviction import blockers, is_tenant, node_blocker
 from planner.planning.plan import Basis, Plan, PlanNode, PlanSource, Preempted, read_plan
 from planner.planning.result import Model, Result
 from planner.planning.stranding import content_pods, stranded
@@ -81,10 +81,14 @@ def violations(plan: Plan, cluster: Cluster, config: SchedulerConfig) -> list[Vi
     return found
 
 
+def _listed(plan: Plan) -> set[str]:
+    return {each.pod for each in plan.placements} | {each.pod for each in plan.unplaced}
+
+
 def _guess_basis(plan: Plan, cluster: Cluster) -> Basis:
     """For plans written by hand, or by other tools."""
     if plan.summary.status == "replayed":
-        listed = {each.pod for each in plan.placements} | {each.pod for each in plan.unplaced}
+        listed = _listed(plan)
         return Basis(
             job="schedule", from_scratch=all(p.key in listed or p.cls.is_overhead for p in cluster.bound)
         )
@@ -143,7 +147,7 @@ def _moves(plan: Plan, today: Cluster, staged: Cluster, basis: Basis) -> Iterato
 def _dropped(plan: Plan, today: Cluster, staged: Cluster) -> Iterator[Violation]:
     """A plan from scratch has to speak of every pod that runs today."""
     if staged is not today and today.bound:
-        listed = {each.pod for each in plan.placements} | {each.pod for each in plan.unplaced}
+        listed = _listed(plan)
         running = {pod.key for pod in today.bound if not pod.cls.is_overhead}
         for pod in staged.pending:
             if pod.key in running and pod.key not in listed:
@@ -241,7 +245,7 @@ def _drains(plan: Plan, framework: Framework, basis: Basis) -> Iterator[Violatio
         if blocker := node_blocker(state.cluster.node_named[name], basis.evict):
             yield Violation(rule="drain", node=name, message=f"it must stay: {blocker.reason}")
         for pod in state.pods_on[state.table.index[name]]:
-            if not (belongs_to_node(pod) or pod.cls.terminating):
+            if is_tenant(pod):
                 yield Violation(rule="drain", pod=pod.key, node=name, message="it is left on a drained node")
             elif pod in pinned and pinned[pod].override == "annotated":
                 yield Violation(rule="pinned", pod=pod.key, node=name, message=pinned[pod].reason)

@@ -102,6 +102,10 @@ class State:
             self._free[resource] = self.allocatable(resource).copy()
         return self._free[resource]
 
+    def in_use(self) -> Mask:
+        """The nodes that hold a pod other than a DaemonSet's or a mirror pod."""
+        return np.array([any(not pod.cls.is_overhead for pod in on) for on in self.pods_on], np.bool_)
+
     def place(self, pod: Pod, node: int) -> None:
         self.node_of[pod] = node
         self.pods_on[node].append(pod)

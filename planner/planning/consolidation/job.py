@@ -6,12 +6,14 @@ from typing import get_args
 
 from planner.cluster import Cluster, InputError, Inputs, PodClass, Sizing, load
 from planner.cluster.documents import collector_paused
+from planner.cluster.errors import one_of
 from planner.cluster.snapshot_listing import COLLECT_BUDGETS, shows_all
 from planner.fleet import CatalogSource, node_prices
 from planner.planning.assembly import assemble, final_nodes, nodes_in_use, risks, scheduler_notes, total_price
 from planner.planning.consolidation.model import Consolidation, Drained, Safety, Saving, Survive
 from planner.planning.consolidation.search import Drain, DrainSearch
-from planner.planning.consolidation.site import Site, is_tenant
+from planner.planning.consolidation.site import Site
+from planner.planning.eviction import is_tenant
 from planner.planning.plan import Basis, Objective
 from planner.planning.search import OnProgress, Progress, Search, choose_objective, in_user_units, node_costs
 from planner.planning.verify import ensure_admissible
@@ -46,8 +48,7 @@ def consolidate(
     search uses one core, whatever `workers` allows.
     """
     search = Search(time_limit, seed, workers=workers, on_progress=on_progress)
-    if survive not in get_args(Survive):
-        raise InputError(f"--survive {survive}: one of {', '.join(get_args(Survive))}")
+    one_of("--survive", survive, get_args(Survive))
     if max_moves is not None and max_moves < 0:
         raise InputError(f"--max-moves {max_moves}: must be 0 or more")
     cluster = load(inputs, Sizing(stand_in=stand_in))
@@ -184,8 +185,8 @@ class _Job:
 
 
 def _workloads(cluster: Cluster, classes: Iterable[PodClass]) -> list[str]:
-    samples = {pod.cls: pod.key for pod in cluster.pods}
-    return list(dict.fromkeys(f"{c.namespace}/{c.owner}" if c.owner else samples[c] for c in classes))
+    samples = {pod.cls: pod for pod in cluster.pods}
+    return list(dict.fromkeys(samples[cls].workload for cls in classes))
 
 
 def _warnings(cluster: Cluster, drained: Collection[str], safety: Safety) -> list[str]:

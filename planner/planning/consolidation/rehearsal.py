@@ -12,7 +12,8 @@ from planner.cluster import Cluster, Pod, PodClass
 from planner.cluster.nodes import Ints, Mask
 from planner.cluster.quantity import PODS
 from planner.planning.consolidation.model import Survive
-from planner.planning.consolidation.site import CORDON, Site, is_tenant
+from planner.planning.consolidation.site import CORDON, Site
+from planner.planning.eviction import is_tenant
 from planner.planning.stranding import content_pods, has_company
 from planner.scheduler import Framework, SchedulerConfig
 from planner.scheduler.cycle import Cycle

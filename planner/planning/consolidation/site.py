@@ -9,17 +9,13 @@ from planner.cluster import Cluster, Pod, PodClass
 from planner.cluster.nodes import Ints, Mask
 from planner.cluster.selectors import Taint, untolerated
 from planner.planning.consolidation.model import Blocked
-from planner.planning.eviction import all_blockers, belongs_to_node, node_blocker
+from planner.planning.eviction import all_blockers, is_tenant, node_blocker
 from planner.scheduler import Framework, Scheduler, SchedulerConfig, daemons_first
 from planner.scheduler.plugins.node_resources_fit import NodeResourcesFit
 from planner.scheduler.plugins.volume_binding import VolumeBinding
+from planner.scheduler.state import ALL
 
 CORDON = Taint(key="node.kubernetes.io/unschedulable", effect="NoSchedule")
-
-
-def is_tenant(pod: Pod) -> bool:
-    """Whether the pod needs another node when its own goes."""
-    return not (pod.cls.terminating or belongs_to_node(pod))
 
 
 class Site:
@@ -63,7 +59,7 @@ class Site:
             usable = ~route.barred
             for plugin, prepared in route.filters:
                 if type(plugin) in (NodeResourcesFit, VolumeBinding):
-                    for failed, _ in plugin.filter(prepared, slice(None)):
+                    for failed, _ in plugin.filter(prepared, ALL):
                         usable &= ~np.asarray(failed)
             self._usable[cls] = usable
         return usable

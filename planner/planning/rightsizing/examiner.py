@@ -136,8 +136,7 @@ class Examiner:
 
     @cached_property
     def _excused(self) -> list[str]:
-        pods = self.replayer.excused_pods
-        return sorted({f"{pod.cls.namespace}/{pod.cls.owner}" if pod.cls.owner else pod.key for pod in pods})
+        return sorted({pod.workload for pod in self.replayer.excused_pods})
 
     def _remember(self, misses: Sequence[Miss]) -> None:
         for miss in misses:

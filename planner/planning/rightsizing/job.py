@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from typing import Literal, get_args
 
 from planner.cluster import Cluster, InputError, Inputs, Sizing, load
+from planner.cluster.errors import one_of
 from planner.fleet import Catalog, CatalogSource, load_catalog
 from planner.fleet.formulas import Formula
 from planner.fleet.kubelet import KubeletSource
@@ -17,7 +18,6 @@ from planner.planning.rightsizing.market import Layout, Market
 from planner.planning.rightsizing.model import Packing, Rightsizing, Survive
 from planner.planning.rightsizing.terms import (
     node_setup,
-    one_of,
     pools_for,
     traits,
     with_cluster,

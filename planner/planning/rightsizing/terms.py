@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import cast, get_args
 
 from planner.cluster import Cluster, InputError, Node
-from planner.cluster.errors import suggest
+from planner.cluster.errors import one_of
 from planner.cluster.quantity import MEMORY
 from planner.cluster.selectors import Requirement
 from planner.fleet import Catalog
@@ -17,11 +17,6 @@ from planner.fleet.machines import Trait
 from planner.fleet.offers import Terms
 from planner.fleet.pools import Pool, pools_of
 from planner.fleet.pools_file import label_value
-
-
-def one_of(option: str, value: object, choices: Collection[str]) -> None:
-    if value not in choices:
-        raise InputError(f"{option} {value}: one of {', '.join(choices)}{suggest(str(value), choices)}")
 
 
 def words(values: str | Collection[str]) -> list[str]:
