@@ -1,4 +1,15 @@
 from tests.realkube.control_plane import PROGRAMS, ControlPlane, program, until
 from tests.realkube.referee import judge, schedule
+from tests.realkube.trial import Failure, play_trial, start_trial
 
-__all__ = ["PROGRAMS", "ControlPlane", "judge", "program", "schedule", "until"]
+__all__ = [
+    "PROGRAMS",
+    "ControlPlane",
+    "Failure",
+    "judge",
+    "play_trial",
+    "program",
+    "schedule",
+    "start_trial",
+    "until",
+]

@@ -1,6 +1,7 @@
 """A throw-away control plane on loopback: real etcd, kube-apiserver and kube-scheduler.
 
-No kubelet and no controller runs. The programs come from $KUBE_BIN or PATH; `make kube` installs them.
+No kubelet runs, and the workload controllers run only on request. The programs come from $KUBE_BIN or
+PATH; `make kube` installs them.
 """
 
 from __future__ import annotations
@@ -16,8 +17,9 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -25,12 +27,20 @@ from planner.cluster.kinds import KINDS
 
 Obj = dict[str, Any]
 
-PROGRAMS = ("etcd", "kube-apiserver", "kube-scheduler", "kubectl")
+PROGRAMS = ("etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager", "kubectl")
 # Policies come before what they apply to.
 _CREATION_ORDER = sorted(
     KINDS.keys() - {"Binding"},
     key=lambda kind: (kind != "Namespace", kind == "Pod", KINDS[kind].namespaced, kind),
 )
+
+
+class ApiError(RuntimeError):
+    """A request was refused with the HTTP `status`."""
+
+    def __init__(self, request: str, status: int, reply: str) -> None:
+        super().__init__(f"{request}: {status} {reply[:600]}")
+        self.status = status
 
 
 def program(name: str) -> str | None:
@@ -43,6 +53,17 @@ def namespace(obj: Obj) -> str:
 
 def key(obj: Obj) -> str:
     return f"{namespace(obj)}/{obj['metadata']['name']}"
+
+
+def collection_path(obj: Obj) -> str:
+    version, plural, namespaced = KINDS[obj["kind"]]
+    root = f"apis/{obj['apiVersion']}" if "/" in version else "api/v1"
+    scope = f"namespaces/{namespace(obj)}/" if namespaced else ""
+    return f"{root}/{scope}{plural}"
+
+
+def object_path(obj: Obj) -> str:
+    return f"{collection_path(obj)}/{obj['metadata']['name']}"
 
 
 def is_finished(obj: Obj) -> bool:
@@ -104,9 +125,10 @@ class ControlPlane:
             child.wait()
         shutil.rmtree(self.dir)
 
-    def _spawn(self, name: str, *flags: str) -> None:
+    def _spawn(self, name: str, *flags: str) -> subprocess.Popen[bytes]:
         with (self.dir / f"{name}.log").open("wb") as log:
             self._children.append(subprocess.Popen([program(name) or name, *flags], stdout=log, stderr=log))
+        return self._children[-1]
 
     def _boot(self) -> None:
         etcd, peer = (f"http://127.0.0.1:{_free_port()}" for _ in range(2))
@@ -141,35 +163,54 @@ class ControlPlane:
             "contexts": [{"name": "local", "context": {"cluster": "local", "user": "admin"}}],
         }))  # fmt: skip
 
-    def call(self, method: str, path: str, body: Obj | None = None, port: int | None = None) -> Any:
-        """One request to the API server (or to `port`); RuntimeError on a refusal."""
-        port = port or self._port
-        pool = self._local.__dict__
-        link = pool.pop(port, None) or http.client.HTTPSConnection(
-            "127.0.0.1", port, context=ssl._create_unverified_context()
-        )
+    def _connect(self, port: int) -> http.client.HTTPSConnection:
+        return http.client.HTTPSConnection("127.0.0.1", port, context=ssl._create_unverified_context())
+
+    def _send(
+        self, link: http.client.HTTPSConnection, method: str, path: str, body: Obj | None = None
+    ) -> http.client.HTTPResponse:
         content = "application/merge-patch+json" if method == "PATCH" else "application/json"
         headers = {"Authorization": f"Bearer {self._token}", "Content-Type": content}
         link.request(method, f"/{path}", json.dumps(body, default=str) if body else None, headers)
-        reply = link.getresponse()
+        return link.getresponse()
+
+    def call(self, method: str, path: str, body: Obj | None = None, port: int | None = None) -> Any:
+        """One request to the API server (or to `port`); ApiError on a refusal."""
+        port = port or self._port
+        pool = self._local.__dict__
+        link = pool.pop(port, None) or self._connect(port)
+        reply = self._send(link, method, path, body)
         text = reply.read().decode()
         pool[port] = link
         if reply.status >= 400:
-            raise RuntimeError(f"{method} {path}: {reply.status} {text[:600]}")
+            raise ApiError(f"{method} {path}", reply.status, text)
         return json.loads(text) if text.startswith("{") else text
 
-    def create(self, obj: Obj) -> None:
-        version, plural, namespaced = KINDS[obj["kind"]]
-        root = f"apis/{obj['apiVersion']}" if "/" in version else "api/v1"
+    def watch(self, path: str) -> Iterator[Obj]:
+        """Yield an event for each object of a collection, then for each change, until the server stops."""
+        version = "0"
+        while True:  # The server ends a watch that falls behind, so it is resumed where it ended.
+            with closing(self._connect(self._port)) as link:
+                reply = self._send(link, "GET", f"{path}?watch=true&resourceVersion={version}")
+                if reply.status >= 400:
+                    raise ApiError(f"watch {path}", reply.status, reply.read().decode())
+                for event in map(json.loads, reply):
+                    if event["type"] == "ERROR":
+                        raise ApiError(f"watch {path}", event["object"]["code"], event["object"]["message"])
+                    version = event["object"]["metadata"]["resourceVersion"]
+                    yield event
+
+    def create(self, obj: Obj) -> Obj:
+        """Create the object, and return it as the API server has stored it."""
         keep = ("name", "namespace", "labels", "annotations", "ownerReferences")
         obj = {**obj, "metadata": {k: v for k, v in obj["metadata"].items() if k in keep}}
-        scope = f"namespaces/{namespace(obj)}/" if namespaced else ""
         try:
-            self.call("POST", f"{root}/{scope}{plural}", obj)
-        except RuntimeError as refusal:
+            stored = self.call("POST", collection_path(obj), obj)
+        except ApiError as refusal:
             built_in = obj["kind"] in ("Namespace", "PriorityClass") and "AlreadyExists" in str(refusal)
             if not built_in:
                 raise
+            stored = self.call("GET", object_path(obj))
         # Creation drops status; put back the parts that scheduling reads.
         read_back = {
             "Pod": ["startTime"],
@@ -179,7 +220,8 @@ class ControlPlane:
         if status := {
             k: v for k, v in (obj.get("status") or {}).items() if k in read_back.get(obj["kind"], [])
         }:
-            self.call("PATCH", f"{root}/{scope}{plural}/{obj['metadata']['name']}/status", {"status": status})
+            stored = self.call("PATCH", f"{object_path(obj)}/status", {"status": status})
+        return stored
 
     def delete_pod(self, pod: str) -> None:
         space, name = pod.split("/")
@@ -216,6 +258,22 @@ class ControlPlane:
             *flags,
         )  # fmt: skip
         until(lambda: self.call("GET", "readyz", port=self._metrics_port) == "ok", "scheduler", 300)
+
+    def start_controllers(self) -> None:
+        """Start the workload controllers, without waiting for them.
+
+        There is no garbage collector, so pods outlive their owners and their nodes. There is no node
+        lifecycle controller either, so nodes need no heartbeats.
+        """
+        self._controller_manager = self._spawn(
+            "kube-controller-manager", f"--kubeconfig={self.kubeconfig}", "--secure-port=0",
+            "--controllers=deployment,replicaset,statefulset,daemonset", "--leader-elect=false",
+            "--kube-api-qps=100000", "--kube-api-burst=100000",
+        )  # fmt: skip
+
+    def stop_controllers(self) -> None:
+        self._controller_manager.kill()
+        self._controller_manager.wait()
 
     def metric(self, prefix: str) -> float:
         """The sum of the scheduler's metric lines that start with `prefix`."""
