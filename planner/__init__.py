@@ -9,24 +9,28 @@ if TYPE_CHECKING:
     from planner.batch.running import run_study
     from planner.cluster import Cluster, InputError, load
     from planner.cluster.snapshot import Snapshot, snapshot
+    from planner.commands.check import check
+    from planner.commands.consolidate import consolidate
+    from planner.commands.rightsize import rightsize
     from planner.planning.bind import bind
     from planner.planning.compare import Comparison, compare
-    from planner.planning.consolidation.job import consolidate
-    from planner.planning.consolidation.model import Consolidation
     from planner.planning.inspection import inspect
-    from planner.planning.inspection_model import Inspection
     from planner.planning.optimize import optimize
-    from planner.planning.plan import Plan, read_plan
-    from planner.planning.rightsizing.job import rightsize
     from planner.planning.rightsizing.lookups import allocatable, catalog
-    from planner.planning.rightsizing.model import Rightsizing
     from planner.planning.schedule import schedule
-    from planner.planning.study_result import StudyResult
     from planner.planning.verify import Verdict, verify
     from planner.report.export import Export, export
+    from planner.results.check import Check
+    from planner.results.consolidation import Consolidation
+    from planner.results.inspection import Inspection
+    from planner.results.plan import Plan
+    from planner.results.reading import read_plan
+    from planner.results.rightsizing import Rightsizing
+    from planner.results.study import StudyResult
     from planner.scheduler import Plugin
 
 __all__ = [
+    "Check",
     "Cluster",
     "Comparison",
     "Consolidation",
@@ -43,6 +47,7 @@ __all__ = [
     "allocatable",
     "bind",
     "catalog",
+    "check",
     "compare",
     "consolidate",
     "export",
@@ -64,17 +69,20 @@ _EXPORTS = {
     "scheduler": ("Plugin",),
     "planning.bind": ("bind",),
     "planning.compare": ("Comparison", "compare"),
-    "planning.consolidation.job": ("consolidate",),
-    "planning.consolidation.model": ("Consolidation",),
+    "commands.consolidate": ("consolidate",),
+    "results.consolidation": ("Consolidation",),
     "planning.inspection": ("inspect",),
-    "planning.inspection_model": ("Inspection",),
+    "results.inspection": ("Inspection",),
     "planning.optimize": ("optimize",),
-    "planning.plan": ("Plan", "read_plan"),
-    "planning.rightsizing.job": ("rightsize",),
+    "results.plan": ("Plan",),
+    "results.reading": ("read_plan",),
+    "commands.check": ("check",),
+    "results.check": ("Check",),
+    "commands.rightsize": ("rightsize",),
     "planning.rightsizing.lookups": ("allocatable", "catalog"),
-    "planning.rightsizing.model": ("Rightsizing",),
+    "results.rightsizing": ("Rightsizing",),
     "planning.schedule": ("schedule",),
-    "planning.study_result": ("StudyResult",),
+    "results.study": ("StudyResult",),
     "planning.verify": ("Verdict", "verify"),
     "report.export": ("Export", "export"),
     "batch.running": ("run_study",),

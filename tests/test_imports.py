@@ -7,14 +7,18 @@ import planner
 
 PACKAGE = Path(planner.__file__).parent
 BELOW = {
-    "cluster": set(),
-    "packing": set(),
-    "scheduler": {"cluster"},
-    "fleet": {"cluster"},
-    "planning": {"cluster", "scheduler", "fleet", "packing"},
-    "report": {"cluster", "scheduler", "fleet", "planning"},
-    "batch": {"cluster", "scheduler", "fleet", "packing", "planning", "report"},
-    "cli": {"cluster", "scheduler", "fleet", "planning", "report", "batch"},
+    "runtime": set(),
+    "cluster": {"runtime"},
+    "packing": {"runtime"},
+    "scheduler": {"runtime", "cluster"},
+    "fleet": {"runtime", "cluster"},
+    "results": {"runtime", "cluster"},
+    "simulation": {"runtime", "cluster", "scheduler", "results"},
+    "planning": {"runtime", "cluster", "scheduler", "fleet", "packing", "simulation", "results"},
+    "commands": {"runtime", "cluster", "scheduler", "fleet", "simulation", "results", "planning"},
+    "report": {"runtime", "cluster", "scheduler", "fleet", "results", "planning"},
+    "batch": {"runtime", "cluster", "scheduler", "fleet", "results", "planning", "report"},
+    "cli": {"runtime", "cluster", "scheduler", "fleet", "results", "planning", "report", "batch"},
 }
 
 

@@ -10,9 +10,11 @@ from planner.batch.scenarios import Scenario
 from planner.batch.staging import Stage
 from planner.cluster import InputError
 from planner.cluster.quantity import CPU, MEMORY
-from planner.planning.plan import Plan
-from planner.planning.result import Model, NotCounted, Result
-from planner.planning.study_result import Figures, PendingPods
+from planner.results.base import Model, NotCounted, Result
+from planner.results.check import Check
+from planner.results.node_plan import NodePlan
+from planner.results.plan import Plan
+from planner.results.study import Figures, PendingPods
 
 _MOST_REASONS, _MOST_EXAMPLES, _MOST_NOTES = 5, 3, 20
 
@@ -44,8 +46,11 @@ def run(stage: Stage, scenario: Scenario) -> Outcome:
             options["workers"] = 1  # the other cores have scenarios of their own
         cluster = stage.cluster(scenario)
         result: Result = job(cluster, **options)
-        plan, more = _main_plan(_as_it_is(cluster, options) if scenario.job == "inspect" else result)
-        figures = _figures(plan, seconds=round(time.monotonic() - started, 3), **more)
+        if isinstance(result, Check):
+            figures = _check_figures(result, _as_it_is(cluster, options))
+        else:
+            plan, more = _main_plan(_as_it_is(cluster, options) if scenario.job == "inspect" else result)
+            figures = _figures(plan, seconds=round(time.monotonic() - started, 3), **more)
         gist = Gist(figures=figures, notes=result.notes[:_MOST_NOTES], not_counted=result.not_counted)
         return Finished(gist, (result.model_dump_json(indent=1) + "\n").encode())
     except InputError as error:
@@ -61,9 +66,27 @@ def _as_it_is(cluster: planner.Cluster, options: dict[str, Any]) -> Plan:
     return current(cluster, node_prices(cluster.nodes, options.get("catalog")))
 
 
+def _check_figures(check: Check, today: Plan) -> Figures:
+    """The nodes are all those of the input, and the Pending pods are those that most trials cannot place."""
+    unplaced = [each for each in check.trial.at_risk if each.event == "reach" and each.share > 0.5]
+    figures = _figures(today, seconds=check.seconds, trial_passed=check.ok)
+    figures.nodes, figures.cost_hourly, figures.currency = check.nodes, check.cost_hourly, check.currency
+    waiting = sum(each.unplaced for each in today.summary.by_priority)
+    figures.pods_pending = sum(each.pods for each in unplaced)
+    figures.pods_running += max(waiting - figures.pods_pending, 0)
+    figures.pending = [
+        PendingPods(count=each.pods, examples=[each.workload], reason=each.reason)
+        for each in unplaced[:_MOST_REASONS]
+    ]
+    figures.at_risk = list(dict.fromkeys(each.workload for each in check.trial.at_risk))[:_MOST_REASONS]
+    if waiting:
+        figures.cpu_share = figures.memory_share = None  # Today's placement lacks their requests.
+    return figures
+
+
 def _main_plan(result: Any) -> tuple[Plan, dict[str, Any]]:
-    if getattr(result, "packing", None) == "scheduler":
-        return result, {"trial_passed": bool(result.trial and result.trial.passed)}
+    if isinstance(result, NodePlan) and result.trial:
+        return result, {"trial_passed": result.trial.passed}
     if isinstance(result, Plan):
         return result, {}
     greedy = result.plans.get("configured", result.plans["default"]).summary

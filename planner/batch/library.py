@@ -14,7 +14,7 @@ from planner.cluster.manifests import Manifest, read_manifests
 from planner.cluster.pod_classes import fingerprint
 from planner.fleet import load_catalog
 from planner.fleet.machines import PROVIDERS
-from planner.planning.plan import read_plan
+from planner.results.reading import read_plan
 
 
 class Entry(NamedTuple):

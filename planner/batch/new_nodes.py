@@ -11,7 +11,7 @@ from planner.cluster.manifests import Manifest, read_manifests
 from planner.cluster.nodes import NodeTable, read_node
 from planner.fleet.catalog import provider_of
 from planner.fleet.system_pods import has_system_pods, system_workloads
-from planner.planning.plan import Plan
+from planner.results.plan import Plan
 
 
 def use_fleet(draft: Draft, plan: Plan) -> None:

@@ -7,9 +7,10 @@ from pydantic import BeforeValidator, Field, PlainValidator
 from planner.batch.fields import PathOrContent, Strict, path_or_content
 from planner.cluster.schema import Count, Text
 from planner.fleet.formulas import Formula
-from planner.planning.plan import Objective
+from planner.results.plan import Objective
+from planner.results.trial import Survive
 
-Job = Literal["inspect", "schedule", "optimize", "compare", "rightsize", "consolidate"]
+Job = Literal["inspect", "check", "schedule", "optimize", "compare", "rightsize", "consolidate"]
 
 _REPLAY = {"scheduler_config", "catalog", "seed"}
 _SEARCH = {*_REPLAY, "time_limit"}
@@ -29,17 +30,23 @@ _MARGIN = {"packing", "survive", "headroom", "autoscale", "stand_in", "system_po
 # Stated here so that checking a study imports no job. A test holds this to their signatures.
 OPTIONS_OF: dict[Job, set[str]] = {
     "inspect": {"scheduler_config", "catalog", "fits"},
+    "check": {*_SEARCH, "survive", "trials", "autoscale", "stand_in"},
     "schedule": {*_REPLAY, "from_scratch"},
     "optimize": {*_SOLVE, "from_scratch", "evict"},
     "compare": _SOLVE,
     "rightsize": {*_SEARCH, *_OFFER, *_MARGIN},
-    "consolidate": {*_SEARCH, "objective", "survive", "max_moves", "evict", "stand_in"},
+    "consolidate": {*_SEARCH, "objective", "survive", "max_moves", "evict", "keep", "stand_in"},
 }
 
 
 def _words(value: object) -> object:
     """Also with commas between, as on the command line."""
     return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+def _selectors(value: object) -> object:
+    """Within a selector, a comma joins its terms."""
+    return value.split() if isinstance(value, str) and "=" in value else _words(value)
 
 
 def _most_types(value: object) -> object:
@@ -58,6 +65,7 @@ _Pools = Annotated[
 _MostTypes = Annotated[Any, PlainValidator(_most_types, json_schema_input_type=int | Literal["any"])]
 _Percent = Annotated[float, Field(ge=0, lt=100), BeforeValidator(lambda value: str(value).removesuffix("%"))]
 _Words = Annotated[tuple[Text, ...], BeforeValidator(_words, json_schema_input_type=list[str] | str)]
+_Selectors = Annotated[tuple[Text, ...], BeforeValidator(_selectors, json_schema_input_type=list[str] | str)]
 
 
 class Options(Strict):
@@ -74,12 +82,14 @@ class Options(Strict):
     engine: Literal["auto", "cpsat", "milp"] | None = None
     solver: str | None = None
     from_scratch: bool | None = None
-    evict: _Words | None = None
+    evict: _Selectors | None = None
+    keep: _Selectors | None = None
     max_moves: Count | None = None
     pools: _Pools = None
     """A path, or the list of pools itself."""
     packing: Literal["scheduler", "optimal"] | None = None
-    survive: Literal["none", "node", "zone"] | None = None
+    survive: Survive | None = None
+    trials: int | None = Field(None, ge=1)
     max_types: _MostTypes = None
     types: _Words | None = None
     zones: _Words | None = None

@@ -16,9 +16,9 @@ from planner.batch.staging import Stage
 from planner.batch.store import Store, read_results
 from planner.batch.study import Expectations, StudySource, read_study
 from planner.cluster import InputError
-from planner.packing import usable_cores
-from planner.planning.study_result import Baseline, Figures, ScenarioResult, StudyResult
 from planner.report.words import HOURS_PER_MONTH, count, listing, money
+from planner.results.study import Baseline, Figures, ScenarioResult, StudyResult
+from planner.runtime.threads import usable_cores
 
 # Called with the number of scenarios that have ended, and of all.
 OnScenario = Callable[[int, int], None] | None
@@ -101,7 +101,7 @@ def _missed(expect: Expectations, figures: Figures) -> Iterator[str]:
         limit = f", over the limit of {expect.max_pending:,.0f}" if expect.max_pending else ""
         yield f"{count(figures.pods_pending, 'pod')} Pending{limit}"
     if figures.trial_passed is False and figures.nodes and not expect.max_pending:
-        yield "the scheduler may leave pods Pending on this fleet; try a longer timeLimit"
+        yield f"not safe for {listing(figures.at_risk)}" if figures.at_risk else "the fleet is not safe"
     if expect.max_nodes is not None and figures.nodes > expect.max_nodes:
         yield f"{count(figures.nodes, 'node')}, over the limit of {expect.max_nodes:,}"
     budgets = ((expect.max_cost_hourly, 1, "an hour"), (expect.max_cost_monthly, HOURS_PER_MONTH, "a month"))

@@ -66,7 +66,7 @@ class Stage:
         for scenario in (each for alike in distinct.values() for each in alike.values()):
             stock = self._stock(scenario)
             check_size(_select(stock, scenario).scaled)
-            if scenario.job in ("schedule", "optimize", "compare", "consolidate"):
+            if scenario.job in ("check", "schedule", "optimize", "compare", "consolidate"):
                 stock.cluster.require_nodes()
 
     def cluster(self, scenario: Scenario) -> Cluster:

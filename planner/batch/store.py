@@ -14,8 +14,8 @@ from planner.batch.library import digest
 from planner.cluster import InputError
 from planner.cluster.documents import read_documents
 from planner.cluster.schema import validate
-from planner.planning.result import Model
-from planner.planning.study_result import StudyResult
+from planner.results.base import Model
+from planner.results.study import StudyResult
 
 _RESULTS = "results.json"
 _LONGEST_STEM = 120

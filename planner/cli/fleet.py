@@ -36,8 +36,7 @@ def rightsize(
         ),
     ] = "scheduler",
     survive: Annotated[
-        Literal["none", "node", "zone"] | None,
-        Option(help="What the fleet can lose.  [default: node; none with --packing optimal]"),
+        o.SurviveLevel | None, Option(help=f"{o.SURVIVE_HELP}  [default: node; none with --packing optimal]")
     ] = None,
     max_types: Annotated[str, Option(metavar="N|any", help="The most types in one pool.")] = "3",
     types: Types = None,
@@ -53,10 +52,8 @@ def rightsize(
     headroom: Annotated[
         float, Option(metavar="PERCENT", help="Keep this share of each node's CPU and memory free.")
     ] = 0,
-    autoscale: Annotated[
-        Literal["min", "max"], Option(help="Size autoscaled workloads for at least this many replicas.")
-    ] = "min",
-    stand_in: Annotated[bool, Option(help="Size a missing request at 100m or 200Mi.")] = True,
+    autoscale: o.Autoscale = "min",
+    stand_in: o.StandIn = True,
     system_pods: Annotated[
         bool, Option(help="Charge the provider's usual pods if the input has none.")
     ] = True,

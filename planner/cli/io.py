@@ -12,8 +12,8 @@ import planner
 
 if TYPE_CHECKING:
     from planner.cluster.manifests import Source
-    from planner.planning.result import Result
     from planner.planning.search import OnProgress, Progress
+    from planner.results.base import Result
 
 _MOST_NOTES = 20
 

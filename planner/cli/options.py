@@ -38,8 +38,15 @@ Seed = Annotated[int, Option(metavar="N", help="Breaks the scheduler's ties and 
 Evict = Annotated[
     list[str] | None,
     Option(
-        metavar="BLOCKER",
+        metavar="BLOCKER[:SELECTOR]",
         help="Move pods despite a blocker: annotated, annotated-nodes, budget, custom-controller, "
-        "local-storage, system or unowned. Repeatable.",
+        "local-storage, system or unowned; perhaps only some, as in local-storage:namespace=shop. Repeatable.",
     ),
 ]
+SurviveLevel = Literal["none", "rollout", "node", "zone"]
+SURVIVE_HELP = "What a trial goes through once all pods are placed; each level includes those before it."
+Survive = Annotated[SurviveLevel, Option(help=SURVIVE_HELP)]
+Autoscale = Annotated[
+    Literal["min", "max"], Option(help="Size autoscaled workloads for at least this many replicas.")
+]
+StandIn = Annotated[bool, Option(help="Size a missing CPU or memory request at 100m or 200Mi.")]

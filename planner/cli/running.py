@@ -44,15 +44,53 @@ def inspect(
     finish(inspection, output)
 
 
+def check(
+    inputs: o.InputPaths = None,
+    survive: o.Survive = "node",
+    trials: Annotated[
+        int, Option(metavar="N", help="How many trials to play, if the time limit allows.")
+    ] = 1000,
+    autoscale: o.Autoscale = "min",
+    stand_in: o.StandIn = True,
+    scheduler_config: o.SchedulerConfig = None,
+    catalog: o.Catalog = None,
+    time_limit: o.TimeLimit = 30,
+    seed: o.Seed = 0,
+    output: o.Output = "table",
+    live: o.Live = False,
+    kubeconfig: o.Kubeconfig = None,
+    context: o.Context = None,
+) -> None:
+    """Can this cluster deploy, and lose a node?"""
+    with progress():
+        result = planner.check(
+            sources(inputs, live, kubeconfig, context),
+            survive=survive,
+            trials=trials,
+            autoscale=autoscale,
+            stand_in=stand_in,
+            scheduler_config=scheduler_config,
+            catalog=catalog,
+            time_limit=time_limit,
+            seed=seed,
+        )
+    finish(result, output)
+
+
 def consolidate(
     inputs: o.InputPaths = None,
     objective: o.Objective = None,
     max_moves: Annotated[int | None, Option(metavar="N", help="Move at most this many pods.")] = None,
-    survive: Annotated[
-        Literal["none", "node", "zone"], Option(help="What the cluster must be able to lose afterwards.")
-    ] = "node",
+    survive: o.Survive = "node",
     evict: o.Evict = None,
-    stand_in: Annotated[bool, Option(help="Size a missing CPU or memory request at 100m or 200Mi.")] = True,
+    keep: Annotated[
+        list[str] | None,
+        Option(
+            metavar="SELECTOR",
+            help="Spare what this selects, such as namespace=shop, workload=db or pool=gpu. Repeatable.",
+        ),
+    ] = None,
+    stand_in: o.StandIn = True,
     scheduler_config: o.SchedulerConfig = None,
     catalog: o.Catalog = None,
     time_limit: o.TimeLimit = 30,
@@ -70,6 +108,7 @@ def consolidate(
             max_moves=max_moves,
             survive=survive,
             evict=evict or (),
+            keep=keep or (),
             stand_in=stand_in,
             scheduler_config=scheduler_config,
             catalog=catalog,
@@ -102,7 +141,7 @@ def export(
     for each in result.violations[:_MOST_VIOLATIONS]:
         print(printable(f"invalid: {each.pod or each.node or each.rule}: {each.message}"), file=sys.stderr)
     if not result.ok:
-        note("Nothing was exported: the plan does not hold for this input; `packplan verify` lists why")
+        note("Nothing was exported: the plan is not safe, or does not hold for this input")
     sys.stdout.buffer.write(result.text.encode())
     raise typer.Exit(0 if result.ok else 1)
 
@@ -151,4 +190,4 @@ def bind(
     finish(plan, output)
 
 
-COMMANDS = (inspect, consolidate, export, snapshot, bind)
+COMMANDS = (inspect, check, consolidate, export, snapshot, bind)

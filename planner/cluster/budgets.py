@@ -8,13 +8,21 @@ from planner.cluster.manifests import Manifest
 from planner.cluster.schema import Schema, Text, validate
 from planner.cluster.selectors import LabelSelector, Selector, selector_of
 
-_COUNT_OR_SHARE = r"^[0-9]{1,10}%?$"
+COUNT_OR_PERCENT = r"^[0-9]{1,10}%?$"
+
+
+def scaled(amount: str, total: int, round_up: bool) -> int:
+    """Return a count as it is, and a percentage as that part of `total`."""
+    if not amount.endswith("%"):
+        return int(amount)
+    hundredths = int(amount[:-1]) * total
+    return (hundredths + 99) // 100 if round_up else hundredths // 100
 
 
 class _Spec(Schema):
     selector: LabelSelector | None = None
-    min_available: Text | None = Field(None, pattern=_COUNT_OR_SHARE)
-    max_unavailable: Text | None = Field(None, pattern=_COUNT_OR_SHARE)
+    min_available: Text | None = Field(None, pattern=COUNT_OR_PERCENT)
+    max_unavailable: Text | None = Field(None, pattern=COUNT_OR_PERCENT)
 
 
 class _Status(Schema):
@@ -39,15 +47,11 @@ class DisruptionBudget:
 
     def allowed(self, running: int) -> int:
         """Evictions allowed now: as reported or, for a manifest, with `running` healthy pods."""
-
-        def scaled(amount: str) -> int:
-            return -(-int(amount[:-1]) * running // 100) if amount.endswith("%") else int(amount)
-
         if self.reported is not None:
             return self.reported
         if self.max_unavailable is not None:
-            return scaled(self.max_unavailable)
-        return max(0, running - scaled(self.min_available or "0"))
+            return scaled(self.max_unavailable, running, round_up=True)
+        return max(0, running - scaled(self.min_available or "0", running, round_up=True))
 
 
 def read_budget(manifest: Manifest) -> DisruptionBudget:

@@ -27,6 +27,7 @@ from planner.cluster.pod_index import PodIndex
 from planner.cluster.pod_objects import PodReader
 from planner.cluster.pods import Pod
 from planner.cluster.quantity import PODS
+from planner.cluster.rollouts import read_strategy
 from planner.cluster.schema import Labels, Schema, validate
 from planner.cluster.selectors import equal_to
 from planner.cluster.snapshot_listing import listing_notes
@@ -116,6 +117,7 @@ def _build(manifests: Sequence[Manifest], sizing: Sizing) -> Cluster:
         list(dict.fromkeys(notes)),
         manifests,
         sizing,
+        {f"{each.manifest.namespace}/{each.ref}": read_strategy(each.manifest) for each in workloads},
     )
 
 

@@ -12,6 +12,7 @@ from planner.cluster.manifests import Manifest
 from planner.cluster.nodes import Node
 from planner.cluster.pod_index import PodIndex
 from planner.cluster.pods import Pod
+from planner.cluster.rollouts import Strategy
 from planner.cluster.selectors import Selector
 from planner.cluster.storage import Storage
 
@@ -43,6 +44,7 @@ class Cluster:
     notes: Sequence[str] = ()
     manifests: Sequence[Manifest] = ()  # what it was built from
     sizing: Sizing = field(default_factory=Sizing)
+    strategies: Mapping[str, Strategy] = field(default_factory=dict)  # by namespace/Kind/name
 
     @cached_property
     def node_named(self) -> Mapping[str, Node]:

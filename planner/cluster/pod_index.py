@@ -40,6 +40,10 @@ class PodIndex:
         self._terminating = frozenset(cls for cls in self.classes if cls.terminating)
         self._lasting: dict[Group, Group] = {}
 
+    def with_classes(self, classes: Iterable[PodClass]) -> "PodIndex":
+        """Return an index that has these classes too. They must be in namespaces that this one knows."""
+        return PodIndex([*self.classes, *classes], self._namespace_labels)
+
     def select(self, namespaces: tuple[str, ...], selector: Selector | None) -> Group:
         if selector is None:
             return NOBODY

@@ -137,6 +137,9 @@ class Taint(Schema):
     effect: Effect
 
 
+CORDON = Taint.model_construct(key="node.kubernetes.io/unschedulable", effect="NoSchedule")
+
+
 class Toleration(Schema):
     likeness = 0.7
     key: Text = ""
@@ -155,3 +158,7 @@ class Toleration(Schema):
 
 def untolerated(taints: Iterable[Taint], tolerations: tuple[Toleration, ...]) -> list[Taint]:
     return [taint for taint in taints if not any(each.tolerates(taint) for each in tolerations)]
+
+
+def tolerates_cordon(tolerations: tuple[Toleration, ...]) -> bool:
+    return not untolerated([CORDON], tolerations)

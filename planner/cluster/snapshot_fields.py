@@ -62,7 +62,11 @@ _POD = _keep(
 _RESIZE = _keep("name resources allocatedResources")
 _CONDITION = _keep("type status reason")
 _TEMPLATE = _keep(metadata=_METADATA, spec=_POD)
-_WORKLOAD = _keep(spec=_keep("replicas selector ordinals", template=_TEMPLATE, volumeClaimTemplates=_CLAIM))
+_WORKLOAD = _keep(
+    spec=_keep(
+        "replicas selector ordinals strategy updateStrategy", template=_TEMPLATE, volumeClaimTemplates=_CLAIM
+    )
+)
 _JOB = _keep("parallelism completions completionMode suspend", template=_TEMPLATE)
 
 KEPT: dict[str, Keep] = {

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from planner.cluster.labels import HOSTNAME, ZONE
 from planner.cluster.metadata import WithMetadata
 from planner.cluster.schema import Milli, Schema, Text
 from planner.cluster.selectors import LabelSelector, NodeSelector, NodeTerm, Requirement
@@ -20,6 +21,14 @@ _MIGRATED = {
     "azure_disk": ("kubernetes.io/azure-disk", "disk.csi.azure.com", "diskURI"),
     "cinder": ("kubernetes.io/cinder", "cinder.csi.openstack.org", "volumeID"),
 }
+# These make a volume on the node's own disks.
+_LOCAL_PROVISIONERS = (
+    "rancher.io/local-path",
+    "openebs.io/local",
+    "local.csi.openebs.io",
+    "zfs.csi.openebs.io",
+    "topolvm.io",
+)
 _DRIVER_OF_PROVISIONER = {provisioner: driver for provisioner, driver, _ in _MIGRATED.values()}
 
 
@@ -204,6 +213,11 @@ class StorageClass(WithMetadata):
         return _DRIVER_OF_PROVISIONER.get(self.provisioner, self.provisioner)
 
     @property
+    def topology_key(self) -> str:
+        """The label that nodes must share to reach the same volume of this class."""
+        return HOSTNAME if self.provisioner in _LOCAL_PROVISIONERS else ZONE
+
+    @property
     def node_terms(self) -> tuple[NodeTerm, ...] | None:
         terms = [
             NodeTerm(tuple(Requirement(each.key, "In", each.values) for each in term.match_label_expressions))
@@ -249,3 +263,11 @@ class Storage:
             return volume.attachment
         storage_class = self.classes.get(self.class_name(claim))
         return Attachment(storage_class.driver, f"claim {key}") if storage_class else None
+
+    def lowest_attach_limits(self) -> dict[str, int]:
+        """Return, by driver, what the most limited node can attach. A new node is taken to be no better."""
+        lowest: dict[str, int] = {}
+        for limits in self.attach_limits.values():
+            for driver, limit in limits.items():
+                lowest[driver] = min(limit, lowest.get(driver, limit))
+        return lowest

@@ -2,7 +2,7 @@
 
 from planner.packing.check import violations
 from planner.packing.exact import write_model
-from planner.packing.portfolio import Engine, solve, usable_cores
+from planner.packing.portfolio import Engine, solve
 from planner.packing.problem import (
     EACH_BIN,
     LEFT_OUT,
@@ -43,7 +43,6 @@ __all__ = [
     "Spread",
     "Together",
     "solve",
-    "usable_cores",
     "violations",
     "write_model",
 ]

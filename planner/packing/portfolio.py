@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import time
 from collections.abc import Callable, Iterable
 from typing import Literal
@@ -21,6 +20,7 @@ from planner.packing.search.descent import Descent
 from planner.packing.search.neighbourhood import neighbourhoods
 from planner.packing.search.workbench import Workshop
 from planner.packing.whole_units import whole_unit_bounds
+from planner.runtime.threads import usable_cores
 
 Engine = Literal["auto", "cpsat", "milp"]
 # Up to this many units, the exact model stands a fair chance.
@@ -89,7 +89,3 @@ def _portfolio(board: Board, seed: int, workers: int) -> list[Job]:
         Job(exact.prover(board, seed), weight=2 if small else 0.2, spent=0.15),
         Job(neighbourhoods(board, shop, for_neighbourhoods), weight=0.7 if small else 0.3, spent=0.3),
     ]
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -6,7 +6,7 @@ from typing import Any
 
 from planner.cluster import Cluster, Node, Pod, PodClass
 from planner.cluster.quantity import CPU, MEMORY, PODS, Amounts, base_units
-from planner.planning.plan import Basis, Plan, Risks
+from planner.results.plan import Basis, Plan, Risks
 from planner.scheduler import SchedulerConfig, Step
 
 Where = Mapping[Pod, str]

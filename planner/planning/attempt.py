@@ -11,10 +11,10 @@ from planner.packing import Solution
 from planner.planning.arrangement import Arrangement
 from planner.planning.leftovers import explain_leftovers, place_leftovers
 from planner.planning.moves import count_moves, relabel, with_fewer_moves
-from planner.planning.plan import Objective
 from planner.planning.polish import Polisher
 from planner.planning.rivals import Rivals
 from planner.planning.search import Search
+from planner.results.plan import Objective
 from planner.scheduler import Step
 
 # What is kept back from the search for the polish, and for ordering and checking the plan.

@@ -12,9 +12,9 @@ from planner.cluster.pods import DEFAULT_SCHEDULER
 from planner.cluster.snapshot import read_cluster
 from planner.fleet import CatalogSource, node_prices
 from planner.planning.assembly import assemble
-from planner.planning.plan import Basis, Objective, Placement, Plan, Unplaced
 from planner.planning.search import OnProgress, Search
 from planner.planning.verify import violations
+from planner.results.plan import Basis, Objective, Placement, Plan, Unplaced
 from planner.scheduler import ConfigSource, Plugin, SchedulerConfig, load_config
 
 _ATTEMPTS = 4

@@ -10,7 +10,7 @@ from planner.cluster.manifests import Source
 from planner.cluster.quantity import CPU, MEMORY, PODS, Amounts, base_units, is_extended
 from planner.fleet import CatalogSource, node_prices
 from planner.planning.assembly import add_up, remarks, total_price
-from planner.planning.inspection_model import Inspection
+from planner.results.inspection import Inspection
 from planner.scheduler import ConfigSource, Plugin, load_config
 
 _CRITICAL_PRIORITY = 2_000_000_000  # the kubelet evicts no such pod

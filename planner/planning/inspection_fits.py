@@ -11,7 +11,7 @@ from planner.cluster.kinds import is_built_in
 from planner.cluster.manifests import Manifest, Source, read_manifests
 from planner.cluster.quantity import base_units
 from planner.cluster.workloads import WORKLOAD_KINDS, Workload, read_workload
-from planner.planning.inspection_model import Fit
+from planner.results.inspection import Fit
 from planner.scheduler import Scheduler, SchedulerConfig, daemons_first
 from planner.scheduler.framework import count_reasons, no_fit_message
 

@@ -7,14 +7,14 @@ from dataclasses import replace
 
 from planner import packing
 from planner.cluster import Cluster, InputError, Inputs, load
+from planner.cluster.eviction import EvictionRules
 from planner.fleet import CatalogSource, node_prices
 from planner.planning.arrangement import Arrangement
 from planner.planning.assembly import assemble, final_nodes, risks, scheduler_notes
 from planner.planning.attempt import Attempt, Found
-from planner.planning.eviction import blockers
-from planner.planning.plan import Basis, Objective, Plan
 from planner.planning.search import Engine, OnProgress, Search, choose_objective, in_user_units, node_costs
 from planner.planning.verify import ensure_admissible
+from planner.results.plan import Basis, Objective, Plan
 from planner.scheduler import ConfigSource, Plugin, SchedulerConfig, Step, load_config
 
 
@@ -67,7 +67,9 @@ class Optimizer:
         self._today, self._basis, self._config, self._prices = today, basis, config, prices
         self.cluster = cluster = today.unbound() if basis.from_scratch else today
         self._objective, self._notes = choose_objective(objective, cluster.nodes, prices)
-        self._pinned = blockers(cluster, basis.evict)
+        rules = EvictionRules(basis.evict)
+        rules.require_matches(cluster)
+        self._pinned = rules.blockers(cluster)
         evictable = [pod for pod in cluster.bound if pod not in self._pinned and not pod.cls.is_overhead]
         self._movable = [] if basis.job == "bind" else evictable
         self._first = self._attempt(cautious=True)

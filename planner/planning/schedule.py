@@ -8,8 +8,8 @@ from planner.cluster.documents import collector_paused
 from planner.cluster.errors import suggest
 from planner.fleet import CatalogSource, node_prices
 from planner.planning.assembly import assemble
-from planner.planning.plan import Basis, Event, Plan
 from planner.planning.verify import ensure_admissible
+from planner.results.plan import Basis, Event, Plan
 from planner.scheduler import ConfigSource, Outcome, Plugin, Scheduler, load_config, queue_order
 
 

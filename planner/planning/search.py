@@ -1,7 +1,6 @@
 """How long and with what a job searches."""
 
 import math
-import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, get_args
@@ -13,7 +12,9 @@ from planner.cluster import InputError, Node
 from planner.cluster.errors import one_of
 from planner.cluster.nodes import Ints
 from planner.planning.encoding import MICRO
-from planner.planning.plan import Objective
+from planner.results.plan import Objective
+from planner.runtime.budget import Budget, now
+from planner.runtime.threads import usable_cores
 
 Engine = packing.Engine
 
@@ -36,7 +37,7 @@ class Search:
     solver: str | None = None
     workers: int | None = None
     on_progress: OnProgress = None
-    started: float = field(default_factory=time.monotonic)
+    started: float = field(default_factory=now)
 
     def __post_init__(self) -> None:
         if not (math.isfinite(self.time_limit) and self.time_limit > 0):
@@ -49,7 +50,15 @@ class Search:
 
     @property
     def elapsed(self) -> float:
-        return time.monotonic() - self.started
+        return self.budget.elapsed
+
+    @property
+    def budget(self) -> Budget:
+        return Budget(self.time_limit, self.started)
+
+    @property
+    def threads(self) -> int:
+        return self.workers or usable_cores()
 
     @property
     def remaining(self) -> float:

@@ -2,16 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Literal
 
-from planner.cluster import Cluster, Inputs, Node, Pod, Sizing, load
+from planner.cluster import Cluster, Inputs, Node, Pod, load
+from planner.cluster.eviction import EvictionRules, is_tenant
 from planner.cluster.manifests import Manifest
 from planner.cluster.nodes import read_node
+from planner.cluster.selectors import CORDON
 from planner.planning.assembly import nodes_in_use, remarks
-from planner.planning.eviction import blockers, is_tenant, node_blocker
-from planner.planning.plan import Basis, Plan, PlanNode, PlanSource, Preempted, read_plan
-from planner.planning.result import Model, Result
 from planner.planning.stranding import content_pods, stranded
+from planner.results.base import Model, Result
+from planner.results.node_plan import NodePlan
+from planner.results.plan import Basis, Plan, PlanNode, Preempted
+from planner.results.reading import PlanSource, read_plan
 from planner.scheduler import ConfigSource, Framework, Plugin, SchedulerConfig, load_config
 
 
@@ -42,8 +46,11 @@ def verify(
 ) -> Verdict:
     """Check each placement of `plan`, in order, against the scheduler's filters, and then its job's rules."""
     plan = read_plan(plan)
-    cluster = load(inputs, Sizing(autoscale=plan.basis.autoscale if plan.basis else "replicas"))
+    cluster = load(inputs, plan.sizing)
     found = violations(plan, cluster, load_config(scheduler_config, plugins))
+    if isinstance(plan, NodePlan) and plan.trial and not plan.is_safe:
+        held = f"{plan.trial.fitted:,} of {plan.trial.orders:,} trials held at --survive {plan.trial.survive}"
+        found.append(Violation(rule="safety", message=f"the fleet is not safe: {held}"))
     return Verdict(valid=not found, placements=len(plan.placements), violations=found, **remarks(cluster))
 
 
@@ -77,7 +84,7 @@ def violations(plan: Plan, cluster: Cluster, config: SchedulerConfig) -> list[Vi
     if basis.job == "rightsize":
         from planner.planning.rightsizing.admissible import fleet_violations
 
-        found += fleet_violations(plan, framework)
+        found += fleet_violations(plan, framework, cluster.node_named)
     return found
 
 
@@ -104,6 +111,11 @@ def stage(plan: Plan, cluster: Cluster, basis: Basis) -> Cluster:
 
         bought = [_node_of(node) for node in plan.nodes if node.name not in cluster.node_named]
         return stage_fleet(cluster, {node.name for node in plan.nodes}, bought)
+    if drained := set(plan.drain):
+        # A spread constraint that honours taints stops counting a node once it is cordoned.
+        cluster = cluster.with_(
+            nodes=[replace(n, taints=(*n.taints, CORDON)) if n.name in drained else n for n in cluster.nodes]
+        )
     return cluster.unbound() if basis.from_scratch and plan.basis else cluster
 
 
@@ -118,7 +130,9 @@ def _moves(plan: Plan, today: Cluster, staged: Cluster, basis: Basis) -> Iterato
     victims = {victim.pod for victim in plan.preempted}
     touched = [staged.pod_named.get(key) for key in {each.pod for each in plan.placements} | victims]
     running = sorted((pod for pod in touched if pod and pod.node in staged.node_named), key=lambda p: p.key)
-    pinned = blockers(staged, basis.evict) if running and not basis.from_scratch else {}
+    pinned = (
+        EvictionRules(basis.evict, basis.keep).blockers(staged) if running and not basis.from_scratch else {}
+    )
     drained = set(plan.drain)
     for pod in running:
         if basis.job == "schedule" and (
@@ -146,7 +160,7 @@ def _moves(plan: Plan, today: Cluster, staged: Cluster, basis: Basis) -> Iterato
 
 def _dropped(plan: Plan, today: Cluster, staged: Cluster) -> Iterator[Violation]:
     """A plan from scratch has to speak of every pod that runs today."""
-    if staged is not today and today.bound:
+    if staged.pods is not today.pods and today.bound:
         listed = _listed(plan)
         running = {pod.key for pod in today.bound if not pod.cls.is_overhead}
         for pod in staged.pending:
@@ -201,7 +215,9 @@ def _walk(plan: Plan, framework: Framework) -> Iterator[Violation]:
         elif each.node not in drained and framework.fits(pod, node):
             framework.assign(pod, node)
         else:
-            reasons = framework.reasons_at(pod, node) or ["the plan drains that node"]
+            reasons = (
+                ["the plan drains that node"] if each.node in drained else framework.reasons_at(pod, node)
+            )
             yield Violation(rule="filter", pod=each.pod, node=each.node, message=", ".join(reasons))
     for left in victims.values():
         for victim in left:
@@ -237,12 +253,13 @@ def _end_state(framework: Framework, basis: Basis, listed: dict[Pod, bool]) -> I
 
 def _drains(plan: Plan, framework: Framework, basis: Basis) -> Iterator[Violation]:
     state = framework.state
-    pinned = blockers(state.cluster, basis.evict)
+    rules = EvictionRules(basis.evict, basis.keep)
+    pinned = rules.blockers(state.cluster)
     for name in plan.drain:
         if name not in state.table.index:
             yield Violation(rule="unknown", node=name, message="the input has no such node")
             continue
-        if blocker := node_blocker(state.cluster.node_named[name], basis.evict):
+        if blocker := rules.node_blocker(state.cluster.node_named[name]):
             yield Violation(rule="drain", node=name, message=f"it must stay: {blocker.reason}")
         for pod in state.pods_on[state.table.index[name]]:
             if is_tenant(pod):

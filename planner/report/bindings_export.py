@@ -1,15 +1,12 @@
 """A plan's placements as v1 Binding objects."""
 
-from typing import Any
-
 from planner.cluster import Cluster, InputError
 from planner.planning.bind import binding
-from planner.planning.plan import read_plan
 from planner.report.formats import to_yaml
+from planner.results.plan import Plan
 
 
-def bindings(document: dict[str, Any], cluster: Cluster) -> str:
-    plan = read_plan(document)
+def bindings(plan: Plan, cluster: Cluster) -> str:
     if not plan.placements:
         raise InputError("--as bindings: the plan places no pod")
     existing = {f"{m.namespace}/{m.name}" for m in cluster.manifests if m.is_core and m.kind == "Pod"}

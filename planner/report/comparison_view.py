@@ -6,10 +6,10 @@ from typing import Any
 from rich.console import RenderableType
 
 from planner.planning.compare import Comparison
-from planner.planning.plan import Summary
 from planner.report.plan_view import bound_text, certainty, unplaced_table
 from planner.report.terminal import line, table
 from planner.report.words import amount, count, main_resources, money, monthly, percent, resource_title
+from planner.results.plan import Summary
 
 TITLES = {
     "current": "Today",

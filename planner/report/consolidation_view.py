@@ -6,10 +6,17 @@ from typing import Any
 
 from rich.console import RenderableType
 
-from planner.planning.consolidation.model import Blocked, Consolidation, Saving
-from planner.report import plan_view
+from planner.report import plan_view, trial_view
 from planner.report.terminal import line, table
-from planner.report.words import count, listing, money, monthly, percent
+from planner.report.words import count, money, monthly, percent
+from planner.results.consolidation import Blocked, BlockerCause, Consolidation, Saving
+
+_CAUSES = {
+    "all": "All of those at once",
+    "kept": "--keep",
+    "control-plane": "Control plane",
+    "pinned": "Pods that cannot move",
+}
 
 
 def rows(plan: Consolidation) -> list[dict[str, Any]]:
@@ -25,6 +32,13 @@ def rows(plan: Consolidation) -> list[dict[str, Any]]:
 
 
 def blocks(plan: Consolidation) -> Iterator[RenderableType]:
+    yield line(headline(plan), "bold")
+    yield line("\n".join(assurances(plan)))
+    if plan.blockers:
+        yield _blocker_causes(plan)
+    if plan.trial:
+        yield from trial_view.risk_tables(plan.trial)
+    yield from trial_view.margin_table(plan.margins)
     if plan.drained:
         steps = [
             (
@@ -39,15 +53,27 @@ def blocks(plan: Consolidation) -> Iterator[RenderableType]:
         ]
         columns = (">", "Node", "Type", "Zone", ">Pods moved", ">A month")
         yield table("Cordon all of these, then drain them in order", columns, steps, most=20)
-    if plan.blocked:
+    if plan.blocked and not plan.blockers:
         yield _blocked(plan)
     if plan.drained:
         budgets = [_budget_row(plan, each) for each in plan.savings_by_budget]
         header = (">Move budget", ">Moves", ">Nodes freed", ">Saved a month", ">Bound")
         yield table("Saving by move budget", header, budgets)
     yield from plan_view.unplaced_table(plan, "Pending, with or without the drain")
-    yield line(headline(plan), "bold")
-    yield line("\n".join(assurances(plan)))
+
+
+def _blocker_causes(plan: Consolidation) -> RenderableType:
+    rows = []
+    for each in plan.blockers:
+        if each.nodes_freed is None:
+            saves = "not tried" if each.override or each.cause == "all" else ""
+        else:
+            saves = (
+                count(each.nodes_freed, "node") if each.saving_hourly is None else monthly(each.saving_hourly)
+            )
+        name = f"--evict {each.override}" if each.override else _CAUSES.get(each.cause, each.cause)
+        rows.append((name, f"{each.nodes:,}", saves, each.example))
+    return table("Nodes that blockers keep", ("Blocker", ">Nodes", ">Lifting it saves", "Such as"), rows)
 
 
 def _blocked(plan: Consolidation) -> RenderableType:
@@ -76,8 +102,10 @@ def _bound(plan: Consolidation, saving: Saving) -> str:
 def headline(plan: Consolidation) -> str:
     saving, today = plan.saving, plan.summary.cost_today_hourly
     if not saving.nodes:
-        return f"Keep all {count(plan.summary.nodes_today, 'node')}: no safe drain was found."
-    text = f"Drain {saving.nodes:,} of {count(plan.summary.nodes_today, 'node')}"
+        why = _what_blockers_hold(plan) or "no safe drain was found"
+        return f"Keep all {count(plan.summary.nodes_today, 'node')}: {why}."
+    text = "" if plan.is_safe else "NOT SAFE: "
+    text += f"Drain {saving.nodes:,} of {count(plan.summary.nodes_today, 'node')}"
     text += f", moving {count(saving.moves, 'pod')}"
     if saving.hourly is None:
         return f"{text}."
@@ -85,30 +113,41 @@ def headline(plan: Consolidation) -> str:
     return f"{text}, to save {money(saving.hourly)}/h ({monthly(saving.hourly)} a month{share})."
 
 
+def _what_blockers_hold(plan: Consolidation) -> str:
+    """Say how many nodes the blockers keep, if that is what limits the saving."""
+    blocked, best = len({each.node for each in plan.blocked}), max(plan.blockers, key=_gain, default=None)
+    if best is None or not (best.nodes_freed or blocked + plan.saving.nodes == plan.summary.nodes_today):
+        return ""
+    text = f"blockers keep {count(blocked, 'node')}"
+    if not best.nodes_freed:
+        return text
+    gain = (
+        f"save {monthly(best.saving_hourly)} a month"
+        if best.saving_hourly
+        else f"free {count(best.nodes_freed, 'node')}"
+    )
+    lifting = f"--evict {best.override}" if best.override else "lifting them all"
+    return f"{text}, and {lifting} would {gain}{' more' if plan.saving.nodes else ''}"
+
+
+def _gain(cause: BlockerCause) -> float:
+    return cause.saving_hourly or cause.nodes_freed or 0
+
+
 def assurances(plan: Consolidation) -> Iterator[str]:
     """What was checked and what was assumed, a sentence each."""
     saving, safety = plan.saving, plan.safety
     freed = (saving.hourly or 0) if plan.summary.objective == "cost" else saving.nodes
-    if plan.summary.interrupted:
-        yield "The search was interrupted."
+    if saving.nodes and (blockers := _what_blockers_hold(plan)):
+        yield f"{blockers[0].upper()}{blockers[1:]}."
+    if saving.nodes and plan.trial:
+        yield trial_view.outcome(plan.trial)
+    yield from trial_view.caveats(plan)
     if freed >= saving.bound - 1e-9:
         yield "Proven: no drain within the blockers and the move budget frees more."
     else:
         unit = " a month" * (plan.summary.objective == "cost")
-        margin = "" if safety.survive == "none" else f", with nothing spare for a lost {safety.survive}"
-        yield f"No drain frees more than {_bound(plan, saving)}{unit}, even packed perfectly{margin}."
-        if plan.limited_by:
-            hint = "" if safety.survive == "none" else "; --survive none asks for less room"
-            yield f"Larger drains most often left no room for {listing(plan.limited_by)}{hint}."
-    if saving.nodes:
-        orders = f"{safety.orders:,} of {count(safety.orders, 'fresh order')}"
-        yield f"On a replica of kube-scheduler 1.34, every moved pod found a node in {orders}."
-    if saving.nodes and safety.survive != "none":
-        every = safety.losses >= safety.losses_possible
-        lost = "any one" if every else f"any of the {safety.losses:,} riskiest of {safety.losses_possible:,}"
-        but = f", but for {listing(safety.fragile)}, which that hits today too" if safety.fragile else ""
-        what = f"{lost} {safety.survive}{'s' * (not every)}"
-        yield f"In {safety.survived:,} of them, pods also fit after losing {what}{but}."
+        yield f"No drain frees more than {_bound(plan, saving)}{unit}, even packed perfectly with nothing spare."
     if safety.stand_in_pods:
         yield f"Pods with a missing request, sized at 100m or 200Mi: {safety.stand_in_pods:,}."
     if saving.nodes:

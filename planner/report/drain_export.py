@@ -2,12 +2,11 @@
 
 import shlex
 from collections.abc import Iterator
-from typing import Any
 
 from planner.cluster import Cluster, InputError, Node, Pod
 from planner.cluster.snapshot_listing import COLLECT_BUDGETS, shows_all
-from planner.planning.plan import Plan, read_plan
 from planner.report.escaping import printable
+from planner.results.plan import Plan
 
 _FUNCTIONS = r"""
 set -eu
@@ -48,8 +47,7 @@ drain() {
 """
 
 
-def drain(document: dict[str, Any], cluster: Cluster) -> str:
-    plan = read_plan(document)
+def drain(plan: Plan, cluster: Cluster) -> str:
     if not plan.drain:
         if plan.basis and plan.basis.job == "consolidate":
             return "#!/bin/sh\necho 'The plan drains no node.'\n"

@@ -1,20 +1,19 @@
 """A plan as something to carry out."""
 
 import html
-import os
 from collections.abc import Callable, Sequence
 from importlib import import_module
-from typing import Any, Literal
+from typing import Literal
 
-from planner.cluster import Cluster, InputError, Inputs, Sizing, load
-from planner.cluster.documents import read_documents, source_name
+from planner.cluster import Cluster, InputError, Inputs, load
 from planner.cluster.errors import suggest
-from planner.planning.plan import Plan, PlanSource, read_plan
-from planner.planning.result import Result
 from planner.planning.verify import Violation, verify
+from planner.results.base import Result
+from planner.results.plan import Plan
+from planner.results.reading import PlanSource, read_plan
 from planner.scheduler import ConfigSource, Plugin
 
-# Format -> the module of this package with a function of that name, from a saved plan and its input to text.
+# Format -> the module of this package with a function of that name, from a plan and its input to text.
 FORMATS = {
     "drain": "drain_export",
     "bindings": "bindings_export",
@@ -52,29 +51,14 @@ def export(
     """Verify `plan` against `inputs` and, if it holds, write it in one of `FORMATS`."""
     if format not in FORMATS:
         raise InputError(f"--as {format}{suggest(format, FORMATS)}: one of {', '.join(FORMATS)}")
-    document = _document(plan)
-    parsed = read_plan(document)
-    cluster = load(inputs, Sizing(autoscale=parsed.basis.autoscale if parsed.basis else "replicas"))
+    parsed = read_plan(plan)
+    cluster = load(inputs, parsed.sizing)
     verdict = verify(parsed, cluster, scheduler_config=scheduler_config, plugins=plugins)
     module = import_module(f"planner.report.{FORMATS[format]}")
-    write: Callable[[dict[str, Any], Cluster], str] = getattr(module, format)
-    text = write(document, cluster) if verdict.valid else ""
+    write: Callable[[Plan, Cluster], str] = getattr(module, format)
+    text = write(parsed, cluster) if verdict.valid else ""
     # The comments that head a text may go straight into a pipe, unseen.
     cautions = [
         line.removeprefix("# Caution: ") for line in text.splitlines() if line.startswith("# Caution: ")
     ]
     return Export(format=format, text=text, violations=verdict.violations, notes=[*verdict.notes, *cautions])
-
-
-def _document(plan: PlanSource) -> dict[str, Any]:
-    """With the fields that a Plan's subclass adds. A path is read once only, as it may be a pipe."""
-    if isinstance(plan, Plan):
-        return plan.model_dump(mode="json")
-    if isinstance(plan, dict):
-        return plan
-    match read_documents(os.fspath(plan)):
-        case [{"placements": _} as document]:
-            return dict(document)
-    raise InputError(
-        f"{source_name(os.fspath(plan))}: not a Plan; the plan comes first, and `-o json` saves one"
-    )

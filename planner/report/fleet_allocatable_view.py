@@ -6,10 +6,10 @@ from typing import Any
 from rich.console import RenderableType
 
 from planner.cluster.quantity import CPU, is_bytes
-from planner.planning.result import Quantities
 from planner.planning.rightsizing.lookups import Allocatable
 from planner.report.terminal import table
 from planner.report.words import resource_title
+from planner.results.base import Quantities
 
 
 def _lines(result: Allocatable) -> list[tuple[str, Quantities]]:

@@ -9,11 +9,10 @@ from typing import Any
 from planner.cluster import Cluster, InputError
 from planner.cluster import labels as known
 from planner.cluster.quantity import PODS, format_amount
-from planner.cluster.schema import validate
 from planner.fleet.node_labels import CAPACITY_TYPE, KARPENTER_POOL
-from planner.planning.plan import Plan, PlanNode
-from planner.planning.rightsizing.model import FleetRow, Rightsizing
 from planner.report.formats import to_yaml
+from planner.results.plan import Plan, PlanNode
+from planner.results.rightsizing import FleetRow, Rightsizing
 
 # Kubelets, clouds and provisioners set these themselves, and refuse them in a group's own labels.
 _SET_ELSEWHERE = re.compile(
@@ -26,12 +25,12 @@ _NODE_CLASSES = {
 _LONGEST_NAME = 58
 
 
-def nodes(document: dict[str, Any], _: Cluster) -> str:
-    return to_yaml(node.manifest() for node in validate(Plan, document, "plan").nodes)
+def nodes(plan: Plan, _: Cluster) -> str:
+    return to_yaml(node.manifest() for node in plan.nodes)
 
 
-def eksctl(document: dict[str, Any], cluster: Cluster) -> str:
-    result, groups = _groups(document, "eksctl", ("aws",))
+def eksctl(plan: Plan, cluster: Cluster) -> str:
+    result, groups = _groups(plan, "eksctl", ("aws",))
     names, labels = Counter[str](), groups[0][1].labels
     managed = []
     for row, node in groups:
@@ -63,8 +62,8 @@ def eksctl(document: dict[str, Any], cluster: Cluster) -> str:
     return comment + to_yaml([config | placement | {"managedNodeGroups": managed}])
 
 
-def karpenter(document: dict[str, Any], cluster: Cluster) -> str:
-    result, groups = _groups(document, "karpenter", tuple(_NODE_CLASSES))
+def karpenter(plan: Plan, cluster: Cluster) -> str:
+    result, groups = _groups(plan, "karpenter", tuple(_NODE_CLASSES))
     pools = defaultdict(list)
     for row, node in groups:
         pools[row.pool].append((row, node))
@@ -113,10 +112,10 @@ def _node_pool(
 
 
 def _groups(
-    document: dict[str, Any], output: str, providers: Sequence[str]
+    plan: Plan, output: str, providers: Sequence[str]
 ) -> tuple[Rightsizing, list[tuple[FleetRow, PlanNode]]]:
     """The rows that can be bought, each with one of its nodes."""
-    result = validate(Rightsizing, document, "plan")
+    result = plan if isinstance(plan, Rightsizing) else Rightsizing(placements=[])
     by_name = {node.name: node for node in result.nodes}
     groups = [
         (row, by_name[row.nodes[0]])

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Protocol, cast
 
 from planner.cluster import InputError
 from planner.cluster.extras import import_extra
-from planner.planning.result import Result
 from planner.report.escaping import inert
+from planner.results.base import Result
 
 if TYPE_CHECKING:
     import pandas
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 _VIEWS = {
     "Plan": "plan_view",
     "Comparison": "comparison_view",
+    "Check": "check_view",
     "Verdict": "verdict_view",
     "Rightsizing": "rightsize_view",
     "Catalog": "fleet_catalog_view",

@@ -8,8 +8,6 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from planner.cluster.quantity import CPU, MEMORY, PODS
-from planner.planning.inspection_model import Inspection, NodeUsage, PoolUsage, Usage
-from planner.planning.result import Quantities
 from planner.report.terminal import bar, line, table
 from planner.report.words import (
     amount,
@@ -21,6 +19,8 @@ from planner.report.words import (
     percent,
     resource_title,
 )
+from planner.results.base import Quantities
+from planner.results.inspection import Inspection, NodeUsage, PoolUsage, Usage
 
 _SIDES = ("capacity", "reserved", "allocatable", "requested", "free", "limits")
 _WIDTHS = (9, 9, 12, 10, 8)

@@ -7,9 +7,9 @@ from typing import Any
 from rich.console import RenderableType
 
 from planner.cluster.quantity import PODS
-from planner.planning.plan import Placement, Plan, Summary, Unplaced
 from planner.report.terminal import bar, line, table
 from planner.report.words import count, listing, main_resources, money, monthly, percent, resource_title
+from planner.results.plan import Placement, Plan, Summary, Unplaced
 
 _PLUGIN_TITLES = {
     "NodeResourcesFit": "Resources\nFit",

@@ -6,10 +6,11 @@ from typing import Any
 from rich.console import RenderableType
 
 from planner.cluster.quantity import MEMORY, PODS
-from planner.planning.rightsizing.model import Alternative, Approach, Rightsizing, Trial
+from planner.report import trial_view
 from planner.report.plan_view import unplaced_table
 from planner.report.terminal import line, table
 from planner.report.words import amount, count, listing, money, monthly, percent, resource_title
+from planner.results.rightsizing import Alternative, Approach, Rightsizing
 
 TITLES: dict[Approach, str] = {
     "today": "Today",
@@ -21,7 +22,6 @@ TITLES: dict[Approach, str] = {
 }
 ALTERNATIVE_COLUMNS = ("Fleet", ">An hour", ">A month", ">Nodes", "Types")
 FLEET_COLUMNS = ("Pool", "Type", "Zone", ">Nodes", ">Keep", ">Add", ">Remove", ">Each/h", "Limited by")
-_LOSSES = {"none": "", "node": ", also after losing any one node", "zone": ", also after losing any one zone"}
 
 
 def rows(result: Rightsizing) -> list[dict[str, Any]]:
@@ -29,7 +29,11 @@ def rows(result: Rightsizing) -> list[dict[str, Any]]:
 
 
 def blocks(result: Rightsizing) -> Iterator[RenderableType]:
-    yield table("Assumed", ("", "", "To change"), [(a.topic, a.text, a.option) for a in result.assumptions])
+    yield line(headline(result), "bold")
+    yield from unplaced_table(result, "Not placed")
+    if result.trial:
+        yield from trial_view.risk_tables(result.trial, result.currency)
+    yield from trial_view.margin_table(result.margins, result.currency)
     costs = [
         [line(cell, "bold" * (row[0] == "Recommended")) for cell in row] for row in alternative_rows(result)
     ]
@@ -39,8 +43,7 @@ def blocks(result: Rightsizing) -> Iterator[RenderableType]:
     if result.over_limit:
         over = [(p.pod, amount(MEMORY, p.limit), amount(MEMORY, p.allocatable)) for p in result.over_limit]
         yield table("Memory limits that exceed the node", ("Pod", ">Limit", ">Node has"), over, most=8)
-    yield from unplaced_table(result, "Not placed")
-    yield line(headline(result), "bold")
+    yield table("Assumed", ("", "", "To change"), [(a.topic, a.text, a.option) for a in result.assumptions])
 
 
 def in_currency(result: Rightsizing, text: str) -> str:
@@ -57,10 +60,12 @@ def alternative_rows(result: Rightsizing) -> list[tuple[str, ...]]:
     for approach, each in result.alternatives.items():
         nodes = "" if each.nodes is None else f"{each.nodes:,}"
         title = TITLES[approach] + " per pool" * (approach == "singleType" and len(each.types) > 1)
+        if approach == "recommended" and not result.is_safe:
+            title = "Nearest found, not safe"
         bare = "; no margin" * (approach in ("singleType", "karpenter", "optimum"))
         found.append((title, *costs(each.cost_hourly), nodes, _types(each) + bare))
-        if approach == "recommended" and (result.packing == "scheduler" or result.survive != "none"):
-            found.append(("  of which its margin", *costs(max(result.margin_hourly or 0, 0)), "", ""))
+        if approach == "recommended" and result.trial and result.is_safe and result.margin_hourly is not None:
+            found.append(("  of which its margin", *costs(result.margin_hourly), "", ""))
     return found
 
 
@@ -98,47 +103,40 @@ def headline(result: Rightsizing) -> str:
 def _advice(result: Rightsizing) -> str:
     cost, saving = result.cost("recommended"), result.saving_hourly
     verb = "Keep what you have:" if result.keep_today else "Run"
+    if not result.is_safe:
+        verb = "NOT SAFE: the nearest fleet found has"
     text = f"{verb} {count(result.summary.nodes_used, 'node')} for {money(cost)}/h ({monthly(cost)} a month)"
     if saving and not result.keep_today:
         share = percent(abs(saving) / (result.cost("today") or 1))
         text += f", {monthly(abs(saving))} a month ({share}) {'less' if saving > 0 else 'more'} than today"
-    if result.stand_in_pods:
-        text += (
-            f"; the requests of {count(result.stand_in_pods, 'pod')} are missing, so their size is a guess"
-        )
-    return f"{'Incomplete: ' * bool(result.not_counted or result.unplaced)}{text}."
+    is_incomplete = result.is_safe and (result.not_counted or result.unplaced)
+    return f"Incomplete: {text}." if is_incomplete else f"{text}."
 
 
 def _promise(result: Rightsizing) -> str:
     if not result.nodes:
         return ""
-    if result.trial:
-        return _trial(result.trial)
     summary = result.summary
+    enforced = "The placement must be enforced; a scheduler may not find it."
+    if result.trial:
+        text = trial_view.outcome(result.trial)
+        return f"{text} Pods first arrive largest first. {enforced}" if result.packing == "optimal" else text
     certainty = "Proven optimal" if summary.status == "optimal" else "Not proven optimal"
     if summary.status != "optimal" and summary.gap is not None:
         certainty = f"Within {percent(summary.gap, 2)} of the bound"
     if result.packing == "scheduler":
         return f"{certainty}, but NOT TESTED: the scheduler may leave pods Pending on it."
-    margin = "no margin" if result.survive == "none" else f"room to lose a {result.survive}"
-    return f"{certainty}, with {margin}. The placement must be enforced; a scheduler may not find it."
-
-
-def _trial(trial: Trial) -> str:
-    in_turn = f" ({trial.cases} cases, {trial.cases_per_order} to an order)" * (
-        trial.cases_per_order < trial.cases
-    )
-    orders = f"{trial.fitted} of {count(trial.orders, 'fresh arrival order')}"
-    text = f"A replica of your scheduler placed every pod in {orders}{_LOSSES[trial.survive]}{in_turn}."
-    return text if trial.passed else f"NOT SAFE: {text}"
+    return f"{certainty}, with no margin. {enforced}"
 
 
 def _caveats(result: Rightsizing) -> Iterator[str]:
-    if result.trial and result.trial.excused:
-        excused = listing(result.trial.excused)
-        yield f"That leaves aside {excused}, whose own rules can keep pods Pending on a fleet of any size."
-    if result.summary.interrupted:
-        yield "The search was interrupted."
+    if result.migration and result.migration.waves:
+        added = sum(len(wave.add) for wave in result.migration.waves)
+        drained = sum(len(wave.drain) for wave in result.migration.waves)
+        yield f"Getting there adds {count(added, 'node')}, drains {drained:,} and moves {count(result.migration.moves, 'pod')}."
+    yield from trial_view.caveats(result)
+    if result.stand_in_pods:
+        yield f"The requests of {count(result.stand_in_pods, 'pod')} are missing, so their size is a guess."
     if result.unplaced:
         yield f"Not placed, and not paid for: {count(len(result.unplaced), 'pod')}."
     if result.not_counted:

@@ -6,9 +6,9 @@ from typing import Any
 
 from rich.console import RenderableType
 
-from planner.planning.study_result import Figures, ScenarioResult, StudyResult
 from planner.report.terminal import line, table
 from planner.report.words import HOURS_PER_MONTH, count, listing, monthly, percent
+from planner.results.study import Figures, ScenarioResult, StudyResult
 
 _NESTED = {"types", "pending"}
 _COMPARED = ("nodes", "costHourly", "podsPending")

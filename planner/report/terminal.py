@@ -8,9 +8,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from planner.planning.result import Result
 from planner.report.escaping import printable
 from planner.report.formats import view_of
+from planner.results.base import Result
 
 MOST_ROWS = 40
 _PIPE_WIDTH = 200
@@ -29,7 +29,11 @@ def line(text: str, style: str = "") -> Text:
 
 
 def table(
-    title: str, columns: Sequence[str], rows: Iterable[Sequence[Cell]], most: int | None = MOST_ROWS
+    title: str,
+    columns: Sequence[str],
+    rows: Iterable[Sequence[Cell]],
+    most: int | None = MOST_ROWS,
+    lists: str = "-o csv or -o json",
 ) -> Table:
     """A column whose name starts with `>` is aligned right. Rows past `most` are counted, not shown."""
     listed = list(rows)
@@ -38,7 +42,7 @@ def table(
     grid = Table(
         title=line(title, "bold") if title else None,
         title_justify="left",
-        caption=f"and {hidden:,} more; -o csv and -o json list all" if hidden else None,
+        caption=f"and {hidden:,} more; {lists} lists all" if hidden else None,
         caption_justify="left",
         min_width=min(max(len(title), 45 if hidden else 0), 78) or None,
         box=box.SIMPLE_HEAD,

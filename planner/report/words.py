@@ -18,10 +18,10 @@ def money(dollars: float | None) -> str:
     return f"{'-' if dollars < 0 else ''}${size:,.{0 if size >= 1000 else 2 if size >= 1 else 3}f}"
 
 
-def monthly(hourly: float | None) -> str:
+def monthly(hourly: float | None, currency: str = "$") -> str:
     if hourly is None:
         return "no price"
-    return f"{'-' if hourly < 0 else ''}${abs(hourly) * HOURS_PER_MONTH:,.0f}"
+    return f"{'-' if hourly < 0 else ''}{currency}{abs(hourly) * HOURS_PER_MONTH:,.0f}"
 
 
 def percent(share: float | None, digits: int = 0) -> str:
@@ -51,6 +51,6 @@ def main_resources(allocatable: Mapping[str, float], requested: Mapping[str, flo
     return [CPU, MEMORY, *sorted(devices)]
 
 
-def listing(names: Sequence[str], most: int = 3) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
+def listing(names: Sequence[str], most: int = 3, separator: str = ", ") -> str:
+    more = f"{separator.lstrip(',')}and {len(names) - most:,} more" if len(names) > most else ""
+    return separator.join(names[:most]) + more

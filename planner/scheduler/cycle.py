@@ -7,11 +7,10 @@ import numpy as np
 
 from planner.cluster import Pod
 from planner.cluster.nodes import Ints
+from planner.scheduler import formulas
 from planner.scheduler.framework import Framework, Route, count_reasons, no_fit_message
 from planner.scheduler.preemption import Preemption
 from planner.scheduler.profile import Profile
-
-_ALWAYS_ALL = 100
 
 
 class Explanation(NamedTuple):
@@ -23,8 +22,7 @@ def sample_size(profile: Profile, nodes: int) -> int:
     """How many feasible nodes the scheduler finds before it stops looking."""
     if not profile.points["score"]:
         return 1
-    percentage = profile.percentage or max(5, 50 - nodes // 125)
-    return max(_ALWAYS_ALL, nodes * percentage // 100)
+    return formulas.sample_size(profile.percentage, nodes)
 
 
 class Cycle:
@@ -38,7 +36,7 @@ class Cycle:
 
     def restart(self, seed: int) -> None:
         self.rng = Random(seed)
-        self._start = 0
+        self.next_start = 0
 
     def choose(self, pod: Pod, scores: dict[str, dict[str, int]] | None = None) -> int | None:
         """The node for `pod`, or None. Ties are broken at random. `scores` is filled in, if given."""
@@ -47,7 +45,7 @@ class Cycle:
         if name := pod.only_node or pod.nominated:
             node = framework.state.table.index.get(name)
             if pod.only_node and self._size:
-                self._start = (self._start + 1) % self._size
+                self.next_start = (self.next_start + 1) % self._size
             if node is not None and framework.fits(pod, node):
                 return node
             if pod.only_node:
@@ -56,7 +54,7 @@ class Cycle:
         if len(nodes) < 2:
             return int(nodes[0]) if len(nodes) else None
         total: Any = None
-        for plugin, weight, score, prepared in route.scorers or framework.scorers(pod.cls, route):
+        for plugin, _, weight, score, prepared in route.scorers or framework.scorers(pod.cls, route):
             if (points := score(prepared, nodes)) is not None:
                 if weight != 1:
                     points = np.multiply(points, weight)
@@ -72,15 +70,15 @@ class Cycle:
     def _feasible(self, route: Route) -> Ints:
         nodes = (~self.framework.failing(route)).nonzero()[0]
         if route.named is not None:
-            self._start = (self._start + int(route.named.sum())) % max(self._size, 1)
+            self.next_start = (self.next_start + int(route.named.sum())) % max(self._size, 1)
             return nodes
         wanted = self._sample_sizes[route.profile]
         if len(nodes) <= wanted:
             return nodes
         # The scan goes on where the last one stopped, up to the first feasible node that it does not need.
-        first = int(nodes.searchsorted(self._start))
+        first = int(nodes.searchsorted(self.next_start))
         end = first + wanted
-        self._start = nodes.item(end % len(nodes))
+        self.next_start = nodes.item(end % len(nodes))
         return (
             nodes[first:end]
             if end <= len(nodes)

@@ -13,7 +13,7 @@ from planner.scheduler.config import SchedulerConfig
 from planner.scheduler.plugin import Plugin, Rejected, Uniform, Veto
 from planner.scheduler.plugins.node_affinity import named_nodes
 from planner.scheduler.profile import Profile
-from planner.scheduler.state import ALL, Nodes, State
+from planner.scheduler.state import ALL, ClaimBindings, Nodes, State
 
 P = TypeVar("P", bound=Plugin)
 
@@ -23,6 +23,7 @@ _NOT_NAMED = "node(s) didn't satisfy plugin(s) [NodeAffinity]"
 
 class Scorer(NamedTuple):
     name: str
+    plugin: Plugin
     weight: int
     score: Callable[[Any, Ints], Ints | None]
     prepared: Any
@@ -63,8 +64,10 @@ class Framework:
     With `any_scheduler`, a pod whose scheduler has no profile is handled by the default profile.
     """
 
-    def __init__(self, cluster: Cluster, config: SchedulerConfig, any_scheduler: bool = True) -> None:
-        self.state = State(cluster)
+    def __init__(
+        self, cluster: Cluster, config: SchedulerConfig, any_scheduler: bool = True, keep_order: bool = False
+    ) -> None:
+        self.state = State(cluster, keep_order)
         self.config = config
         self._any_scheduler = any_scheduler
         self._routes: dict[PodClass, Route] = {}
@@ -173,6 +176,7 @@ class Framework:
         """Empty the nodes, keeping all that was worked out for each class."""
         for pod in list(self.state.node_of):
             self.state.lift(pod)
+        self.state.claims = ClaimBindings()
         for runners in self._runners.values():
             for plugin in runners.reservers:
                 plugin.reset()
@@ -214,7 +218,7 @@ class Framework:
                 if type(prepared) is Uniform:
                     route.uniform[name] = prepared.score * weight
                 elif prepared is not None:
-                    route.scorers.append(Scorer(name, weight, plugin.score, prepared))
+                    route.scorers.append(Scorer(name, plugin, weight, plugin.score, prepared))
         return route.scorers
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, ClassVar, NamedTuple
 
+from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
@@ -10,11 +11,12 @@ from planner.cluster import Pod, PodClass
 from planner.cluster.nodes import Ints, Mask
 from planner.cluster.pod_index import Group
 from planner.scheduler.state import Nodes, State
-
-MAX_SCORE = 100
+from planner.scheduler.terms import FilterTerm, ScoreTerm, StaticScore
 
 # Which of the nodes fail, as a mask or one boolean, and the reason that a Pending pod reports for them.
 Veto = tuple[Any, str]
+# Whole numbers, in an array of integers or of floats.
+Scores = NDArray[Any]
 
 
 class Rejected(Exception):
@@ -44,6 +46,8 @@ class Plugin:
     # The filter's answer never changes with the pods that are placed, so it is worked out once for each
     # distinct result of `pre_filter`, which must be hashable, and the optimiser can use it.
     static: ClassVar[bool] = False
+    # A node's score depends neither on placed pods nor on the other nodes, so trials can tabulate it.
+    static_score: ClassVar[bool] = False
     # The filter's answer for a node depends on no pod of any other node.
     node_local: ClassVar[bool] = False
     # A failing node reports all its reasons, rather than the first.
@@ -73,9 +77,18 @@ class Plugin:
         """Called once for a class of pods. The result goes to `score`; None skips the score."""
         return pod
 
-    def score(self, pod: Any, nodes: Ints, /) -> Ints | None:
+    def score(self, pod: Any, nodes: Ints, /) -> Scores | None:
         """Integers from 0 to 100 for `nodes`, which have passed the filters; None skips the score."""
         raise NotImplementedError
+
+    def filter_terms(self, pod: Any, /) -> Iterable[FilterTerm]:
+        """Describe a filter that is not static, for the compiled trial. Only built-in plugins do."""
+        raise NotImplementedError
+
+    def score_terms(self, pod: Any, /) -> Iterable[ScoreTerm]:
+        """Describe the score, for the compiled trial. This holds for a `static_score`."""
+        scores = self.score(pod, self.state.numbers)
+        return [] if scores is None else [StaticScore(scores)]
 
     def reserve(self, pod: Pod, node: int) -> None:
         """Called when the pod has been given `node`."""
@@ -95,9 +108,3 @@ def largest(values: Any) -> Any:
 
 def smallest(values: Any) -> Any:
     return values[values.argmin()]
-
-
-def share_of_largest(raw: Ints) -> Ints:
-    """The scheduler's default normalisation."""
-    top = largest(raw)
-    return raw * MAX_SCORE // top if top else raw

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 from itertools import chain, zip_longest
 from typing import Any
 
@@ -13,6 +14,7 @@ from planner.cluster import labels as known
 from planner.cluster.nodes import Ints, Mask, NodeTable
 from planner.cluster.pod_index import Group
 from planner.cluster.quantity import CPU, MEMORY, PODS
+from planner.cluster.selectors import Selector
 
 # Which nodes a plugin is asked about: all, some or one. Index any array over the nodes with it.
 Nodes = slice | Ints | int
@@ -34,10 +36,32 @@ def scheduler_order(nodes: Iterable[Node]) -> list[Node]:
 class Tally:
     """The placed pods of a group in each domain of a topology, kept up to date by the State."""
 
-    __slots__ = ("_by_node", "_counts", "_into", "codes", "counts", "domains", "group", "total")
+    __slots__ = (
+        "_by_node",
+        "_counts",
+        "_into",
+        "codes",
+        "counted",
+        "counts",
+        "domains",
+        "group",
+        "key",
+        "total",
+    )
 
-    def __init__(self, group: Group, codes: Ints, domains: int, into: Ints, by_node: bool) -> None:
+    def __init__(
+        self,
+        group: Group,
+        key: str | None,
+        codes: Ints,
+        domains: int,
+        into: Ints,
+        by_node: bool,
+        counted: Mask | None,
+    ) -> None:
         self.group = group
+        self.key = key
+        self.counted = counted
         self.codes = codes
         self.domains = domains
         # The last slot is read by nodes outside the topology, and stays zero.
@@ -70,12 +94,25 @@ class _Footprint:
         self.watchers: list[Callable[[PodClass, int, int], None]] = []
 
 
-class State:
-    """Nodes are numbered in the order of `nodes`, which is the scheduler's own."""
+@dataclass
+class ClaimBindings:
+    """What has become of the claims that waited for their first pod, by namespace/name."""
 
-    def __init__(self, cluster: Cluster) -> None:
+    volume_of: dict[str, str] = field(default_factory=dict)  # the claim took this existing volume
+    taken: set[str] = field(default_factory=set)  # those volumes
+    node_of: dict[str, Node] = field(default_factory=dict)  # a volume is being provisioned for this node
+    reach_of: dict[str, Selector] = field(default_factory=dict)  # its new volume reaches these nodes
+
+
+class State:
+    """Nodes are numbered in the order of `nodes`: the scheduler's own, or with `keep_order` the cluster's."""
+
+    def __init__(self, cluster: Cluster, keep_order: bool = False) -> None:
         self.cluster = cluster
-        self.nodes: Sequence[Node] = scheduler_order(cluster.nodes)
+        self.nodes: Sequence[Node] = cluster.nodes if keep_order else scheduler_order(cluster.nodes)
+        # The nodes over which an image's spread is measured. A trial keeps today's while nodes come and go.
+        self.image_nodes: Sequence[Node] = self.nodes
+        self.claims = ClaimBindings()
         self.table = NodeTable(self.nodes)
         self.numbers: Ints = np.arange(len(self.nodes))
         self.pods_on: list[list[Pod]] = [[] for _ in self.nodes]
@@ -136,11 +173,14 @@ class State:
     def _footprint(self, cls: PodClass) -> _Footprint:
         if cls not in self._footprints:
             # Memory views write single numbers faster than arrays do.
-            held, scored = {**cls.demand.held, PODS: 1}, cls.demand.scored_held
-            amounts = [(self.free(resource).data, amount) for resource, amount in held.items() if amount]
-            amounts += [(free.data, scored.get(resource, 0)) for resource, free in self.scored_free.items()]
-            self._footprints[cls] = _Footprint(amounts)
+            self._footprints[cls] = _Footprint([(free.data, amount) for free, amount in self.holdings(cls)])
         return self._footprints[cls]
+
+    def holdings(self, cls: PodClass) -> list[tuple[Ints, int]]:
+        """Return the arrays of free amounts that a placed pod takes from, each with what it takes."""
+        held, scored = {**cls.demand.held, PODS: 1}, cls.demand.scored_held
+        amounts = [(self.free(resource), amount) for resource, amount in held.items() if amount]
+        return amounts + [(free, scored.get(resource, 0)) for resource, free in self.scored_free.items()]
 
     def watch(self, group: Iterable[PodClass], watcher: Callable[[PodClass, int, int], None]) -> None:
         """Call `watcher(class, node, 1 or -1)` for each pod of `group` that is there, comes or goes."""
@@ -153,7 +193,7 @@ class State:
     def tally(self, group: Group, key: str | None, counted: Mask | None = None) -> Tally:
         """Count `group` by the label `key`, or by node if that is None; only on the `counted` nodes."""
         if (tally := self._tallies.get((group, key, id(counted)))) is None:
-            tally = self._tallies[group, key, id(counted)] = Tally(group, *self._target(key, counted)[:4])
+            tally = self._tallies[group, key, id(counted)] = Tally(group, key, *self._target(key, counted))
             self._cells += tally.domains
             for cls in group:
                 footprint = self._footprint(cls)

@@ -2,12 +2,12 @@
 
 import pytest
 
-from planner.planning.plan import Workload
 from planner.report.pages.common import brief, layout_of
 from planner.report.pages.lines import Spot, lines_of
 from planner.report.pages.packing import packing_of
 from planner.report.pages.palette import palette_of
 from planner.report.pages.parts import Bar, Bars
+from planner.results.plan import Workload
 
 
 @pytest.mark.parametrize("name", ["schedule", "rightsize", "large"])

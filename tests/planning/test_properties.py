@@ -3,7 +3,7 @@
 import pytest
 
 import planner
-from planner.planning.eviction import blockers
+from planner.cluster.eviction import EvictionRules
 from tests import realkube
 from tests.builders import priority_class, workload
 from tests.planning.brute_force import best_score
@@ -36,7 +36,7 @@ def bind(objects, pods, seed):
 def check_against_brute_force(objects, engine="auto"):
     cluster = planner.load(objects)
     summary = planner.optimize(cluster, engine=engine, time_limit=0.5, workers=1).summary
-    pinned = blockers(cluster)
+    pinned = EvictionRules().blockers(cluster)
     movable = [pod for pod in cluster.bound if pod not in pinned]
     best = best_score(cluster, movable, [row.priority for row in summary.by_priority])
     found = (*(row.running for row in summary.by_priority), -summary.nodes_used)

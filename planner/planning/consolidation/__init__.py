@@ -1,1 +1,1 @@
-"""Which running nodes to drain. `job.consolidate` is the way in."""
+"""What is particular to `consolidate`: blockers, the bound on a drain, and its plan."""

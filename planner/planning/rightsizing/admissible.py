@@ -12,9 +12,9 @@ from planner.cluster.daemons import daemon_pods
 from planner.cluster.nodes import NodeTable
 from planner.cluster.schema import validate
 from planner.fleet.node_labels import describes_zone
-from planner.planning.plan import Plan
-from planner.planning.result import Model
 from planner.planning.verify import Violation
+from planner.results.base import Model
+from planner.results.plan import Plan
 from planner.scheduler import Framework
 from planner.scheduler.plugins.pod_topology_spread import PodTopologySpread
 
@@ -97,8 +97,8 @@ def _in_empty_zones(offered: Sequence[tuple[Node, Collection[str]]]) -> list[Nod
     ]
 
 
-def fleet_violations(plan: Plan, framework: Framework) -> Iterator[Violation]:
-    """Given the state in which the plan ends."""
+def fleet_violations(plan: Plan, framework: Framework, running: Collection[str]) -> Iterator[Violation]:
+    """The framework is in the state in which the plan ends, and `running` names the nodes of today."""
     state, basis = framework.state, plan.basis
     zones: dict[str, Collection[str]] = {}
     for entry in (basis and basis.pool_limits) or ():
@@ -107,7 +107,9 @@ def fleet_violations(plan: Plan, framework: Framework) -> Iterator[Violation]:
         members = [
             n for n in state.nodes if n.name in named or (n.pool == limit.pool and not n.is_control_plane)
         ]
-        zones |= dict.fromkeys((node.name for node in members), limit.zones)
+        # A pool that only keeps nodes of today spreads its pods as it does today.
+        if any(node.name not in running for node in members):
+            zones |= dict.fromkeys((node.name for node in members), limit.zones)
         yield from (
             Violation(rule="pool", message=f"{limit.pool}: {text}") for text in _broken(limit, members)
         )

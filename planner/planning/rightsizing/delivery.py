@@ -9,20 +9,29 @@ from planner.cluster import Cluster, Node, Pod
 from planner.fleet.offers import Offer
 from planner.fleet.pools import lasting_taints
 from planner.planning.assembly import assemble
-from planner.planning.plan import Basis, Plan
+from planner.planning.node_set.growth import Shortfall
+from planner.planning.ordering import find_order
 from planner.planning.rightsizing.admissible import PoolLimit, stage_fleet
 from planner.planning.rightsizing.market import Layout, Market, node_name
-from planner.planning.rightsizing.shortlist import named
+from planner.planning.rightsizing.shortlist import usable
 from planner.planning.verify import ensure_admissible, violations
-from planner.scheduler import Framework, Step
+from planner.results.plan import Basis, Plan
+from planner.scheduler import Framework, Scheduler, Step
 from planner.scheduler.framework import count_reasons
+from planner.simulation.cluster import renamed
 
 _LONGEST_STEM = 55  # a node's name is also a label's value
+_SHORTFALLS = {
+    "time": "The time ran out before a fleet was found that takes it.",
+    "limits": "No fleet that was tried within the pools' limits takes it.",
+    None: "",
+}
 
 
 class Delivery(NamedTuple):
     plan: Plan
-    offers: Mapping[Node, Offer]  # of each node of the fleet that is not held
+    fleet: Sequence[Node]
+    offers: Mapping[Node, Offer]  # of each node of the fleet that is like one
     steps: Sequence[Step]
 
 
@@ -43,63 +52,121 @@ def deliver(market: Market, layout: Layout) -> Delivery:
         unfit |= kept.intersection(each.node for each in found) or kept
 
 
+def deliver_outcome(
+    market: Market,
+    planned: Cluster,
+    nodes: Sequence[Node],
+    offers: Mapping[Node, Offer],
+    homes: Mapping[str, str],
+    shortfall: Shortfall | None,
+) -> Delivery:
+    """Write the outcome of a trial as an admissible plan. `homes` has the node of each pod that found one.
+
+    A running pod may be where the scheduler would no longer put it. The plan then shows it elsewhere.
+    """
+    fleet = [node for node in nodes if not node.is_control_plane]
+    staged = _staged(market, fleet)
+    # The placement keeps the headroom and spares the control plane, as the trials did.
+    limited = {node.name: usable(node, {}, market.headroom) for node in fleet} | dict(planned.node_named)
+    scheduler = Scheduler(staged.with_(nodes=[limited[node.name] for node in staged.nodes]), market.config)
+    index, left_out = scheduler.state.table.index, {pod.key for pod in market.standing.unplaced}
+    daemons, stuck = _daemon_steps(staged, scheduler.framework, {node.name for node in fleet})
+    pods = [pod for pod in staged.pending if not pod.cls.is_overhead and pod.key not in left_out]
+    today = {pod.key: pod.node for pod in market.today.bound}
+    wanted = {pod: homes.get(pod.key) or today.get(pod.key) or "" for pod in pods}
+    steps, _ = find_order(
+        scheduler.framework, {pod: index[name] for pod, name in wanted.items() if name in index}
+    )
+    outcome = scheduler.run([pod for pod in pods if pod not in scheduler.state.node_of], preempt=False)
+    steps += outcome.steps
+    reasons = {
+        pod: f"{_SHORTFALLS[shortfall]} {why}".strip()
+        for pod, why in scheduler.reasons(outcome.pending).items()
+    }
+    plan = _plan(market, staged, fleet, offers, daemons + steps, reasons | stuck)
+    ensure_admissible(plan, market.today, market.config)
+    return Delivery(plan, fleet, offers, steps)
+
+
 def _delivery(market: Market, layout: Layout, unfit: Collection[str]) -> Delivery:
-    today, held = market.today, market.standing.held
     nodes = list(_nodes(market, layout, unfit))
     offers = {node: market.offers[offer] for node, offer in zip(nodes, layout.fleet, strict=True)}
-    fleet = sorted([*held, *nodes], key=lambda node: node.name)
-    bought = [node for node in nodes if node.name not in today.node_named]
-    staged = stage_fleet(today, {node.name for node in fleet}, bought)
+    fleet = [*market.standing.held, *nodes]
+    staged = _staged(market, fleet)
     names = {node_name(position): node.name for position, node in enumerate(nodes)}
     steps = [*market.standing.residents, *(Step(pod, names.get(node, node)) for pod, node, _ in layout.steps)]
-    daemons, stuck = _daemon_steps(staged, market, {step.node for step in steps})
+    framework = Framework(staged, market.config)
+    framework.state.place_bound(staged.bound)
+    daemons, stuck = _daemon_steps(staged, framework, {step.node for step in steps})
     placed = {step.pod for step in steps}
-    left = [pod for pod in market.pods if pod not in placed]
+    reasons = _why_left(market, layout, [pod for pod in market.pods if pod not in placed])
+    return Delivery(
+        _plan(market, staged, fleet, offers, daemons + steps, reasons | stuck), fleet, offers, steps
+    )
+
+
+def _staged(market: Market, fleet: Sequence[Node]) -> Cluster:
+    bought = [node for node in fleet if node.name not in market.today.node_named]
+    return stage_fleet(market.today, {node.name for node in fleet}, bought)
+
+
+def _plan(
+    market: Market,
+    staged: Cluster,
+    fleet: Sequence[Node],
+    offers: Mapping[Node, Offer],
+    steps: Sequence[Step],
+    unplaced: Mapping[Pod, str],
+) -> Plan:
     basis = Basis(
         job="rightsize",
         from_scratch=True,
-        autoscale=today.sizing.autoscale,
+        autoscale=market.today.sizing.autoscale,
+        stand_in=market.today.sizing.stand_in,
         zones=sorted({offer.zone for offer in market.offers if offer.zone}),
         pool_limits=[limit.model_dump(exclude_defaults=True) for limit in _pool_limits(market, offers)],
     )
-    plan = assemble(
+    return assemble(
         staged,
-        daemons + steps,
-        {**market.standing.unplaced, **_why_left(market, layout, left), **stuck},
+        steps,
+        {**market.standing.unplaced, **unplaced},
         basis=basis,
         prices=market.prices_today | {node.name: offer.price for node, offer in offers.items()},
-        today=today,
-        fleet=fleet,
+        today=market.today,
+        fleet=sorted(fleet, key=lambda node: node.name),
         objective="cost",
     )
-    return Delivery(plan, offers, steps)
+
+
+class NodeNamer:
+    """Names new nodes after their pool and type."""
+
+    def __init__(self, today: Cluster) -> None:
+        self._taken, self._numbers = today.node_named, Counter[str]()
+
+    def new_node(self, offer: Offer) -> Node:
+        words = f"{offer.pool_name}-{offer.machine.name}".lower().replace("standard_", "")
+        stem = re.sub(r"[^a-z0-9]+", "-", words)[:_LONGEST_STEM].strip("-")
+        self._numbers[stem] += 1
+        while f"{stem}-{self._numbers[stem]}" in self._taken:
+            self._numbers[stem] += 1
+        return renamed(offer.node, f"{stem}-{self._numbers[stem]}")
 
 
 def _nodes(market: Market, layout: Layout, unfit: Collection[str]) -> Iterator[Node]:
-    """For each node of the fleet; of today's, the busiest are kept."""
+    """Yield a node for each of the layout's; of today's, the busiest are kept."""
     today, load = market.today, Counter(pod.node for pod in market.today.bound)
     reusable = defaultdict(list)
     for name in sorted(market.offer_of_node.keys() - set(unfit), key=lambda name: (load[name], name)):
         reusable[market.offer_of_node[name]].append(today.node_named[name])
-    numbers = Counter[str]()
+    namer = NodeNamer(today)
     for number in layout.fleet:
-        if reusable[number]:
-            yield reusable[number].pop()
-            continue
-        offer = market.offers[number]
-        words = f"{offer.pool_name}-{offer.machine.name}".lower().replace("standard_", "")
-        stem = re.sub(r"[^a-z0-9]+", "-", words)[:_LONGEST_STEM].strip("-")
-        numbers[stem] += 1
-        while f"{stem}-{numbers[stem]}" in today.node_named:
-            numbers[stem] += 1
-        yield named(offer.node, f"{stem}-{numbers[stem]}")
+        yield reusable[number].pop() if reusable[number] else namer.new_node(market.offers[number])
 
 
-def _daemon_steps(staged: Cluster, market: Market, busy: set[str]) -> tuple[list[Step], dict[Pod, str]]:
+def _daemon_steps(staged: Cluster, framework: Framework, busy: set[str]) -> tuple[list[Step], dict[Pod, str]]:
     """A control-plane node gets the DaemonSet pods that it lacks only if it runs other pods."""
-    framework = Framework(staged, market.config)
     state = framework.state
-    state.place_bound(staged.bound)
     busy = busy | {pod.node or "" for pod in staged.bound if not pod.cls.is_overhead}
     steps, stuck = [], {}
     for pod in sorted(staged.pending, key=lambda pod: -pod.cls.priority):

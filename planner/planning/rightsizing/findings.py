@@ -11,11 +11,11 @@ from planner.fleet.node_labels import POOL
 from planner.fleet.offers import Offer
 from planner.fleet.prices import is_spot
 from planner.planning.assembly import total_price
-from planner.planning.plan import PlanNode
-from planner.planning.rightsizing.chooser import Choice
 from planner.planning.rightsizing.delivery import Delivery
-from planner.planning.rightsizing.market import Fleet, Market
-from planner.planning.rightsizing.model import Alternative, Approach, FleetRow, OverLimit
+from planner.planning.rightsizing.market import Market, Purchases
+from planner.planning.rightsizing.tightest import Tightest
+from planner.results.plan import PlanNode
+from planner.results.rightsizing import Alternative, Approach, FleetRow, OverLimit
 
 
 class _Group(NamedTuple):
@@ -26,29 +26,61 @@ class _Group(NamedTuple):
     variant: int = 0
 
 
-def alternatives(market: Market, choice: Choice) -> dict[Approach, Alternative]:
-    def of_fleet(fleet: Fleet, unplaced: int = 0) -> Alternative:
+def alternatives(
+    market: Market, tightest: Tightest | None, delivery: Delivery
+) -> dict[Approach, Alternative]:
+    def of_fleet(fleet: Purchases, unplaced: int = 0) -> Alternative:
         nodes = [*market.standing.held, *(market.offers[offer].node for offer in fleet)]
         cost = round(market.held_cost + market.cost(fleet), 6)
-        return Alternative(cost_hourly=cost, nodes=len(nodes), types=_types(nodes), unplaced=unplaced)
+        return Alternative(cost_hourly=cost, nodes=len(nodes), types=_types(nodes), unplaced=max(unplaced, 0))
 
     found: dict[Approach, Alternative] = {}
     if nodes := market.terms.nodes:
         cost = total_price(nodes, market.prices_today)
         found["today"] = Alternative(cost_hourly=cost, nodes=len(nodes), types=_types(nodes))
-    if choice.single_type is not None:
-        found["singleType"] = of_fleet(choice.single_type)
-    if choice.karpenter is not None:
-        found["karpenter"] = of_fleet(
-            choice.karpenter.fleet, len(choice.layout.steps) - len(choice.karpenter.nodes)
-        )
-    found["recommended"] = of_fleet(choice.layout.fleet)
-    found["optimum"] = of_fleet(choice.tightest.fleet)
-    # A replay may put pods on nodes that were not to be bought for them, of which the bound knows nothing.
-    if market.cost(choice.tightest.fleet) > choice.bound - 1e-6 * len(choice.tightest.fleet) - 1e-9:
-        bound = min(choice.bound, market.cost(choice.tightest.fleet))
-        found["bound"] = Alternative(cost_hourly=round(market.held_cost + bound, 6))
+    placed = len(delivery.steps) - len(market.standing.residents)
+    if tightest and tightest.single_type is not None:
+        found["singleType"] = of_fleet(tightest.single_type)
+    if tightest and tightest.karpenter is not None:
+        found["karpenter"] = of_fleet(tightest.karpenter.fleet, placed - len(tightest.karpenter.nodes))
+    price = round(sum(node.price_hourly or 0 for node in delivery.plan.nodes), 6)
+    found["recommended"] = Alternative(
+        cost_hourly=price, nodes=len(delivery.fleet), types=_types(delivery.fleet)
+    )
+    if tightest is None:
+        return found
+    found["optimum"] = of_fleet(tightest.layout.fleet, placed - len(tightest.layout.steps))
+    if placed < len(tightest.layout.steps):
+        return found  # The bound is on fleets that place as many pods as the tightest.
+    bound = round(market.held_cost + tightest.bound, 6)
+    _require_above(bound, found["optimum"])
+    if price < (found["optimum"].cost_hourly or 0) or found["optimum"].unplaced:
+        found["optimum"] = found["recommended"]
+    if _keeps_terms_of_bound(market, delivery):
+        _require_above(bound, found["recommended"])
+    if not _is_below(bound, found["recommended"]):
+        found["bound"] = Alternative(cost_hourly=bound)
     return found
+
+
+def _is_below(bound: float, fleet: Alternative) -> bool:
+    # The solver rounds each node's price to a millionth.
+    return (fleet.cost_hourly or 0) < bound - 1e-6 * ((fleet.nodes or 0) + 1)
+
+
+def _require_above(bound: float, fleet: Alternative) -> None:
+    if _is_below(bound, fleet):
+        raise AssertionError(
+            f"packplan's own fleet costs {fleet.cost_hourly}, which is below its bound of {bound}"
+        )
+
+
+def _keeps_terms_of_bound(market: Market, delivery: Delivery) -> bool:
+    """The bound knows nothing of pods on nodes that were not bought for them, nor of a node's own traits."""
+    if any(node.name in market.today.node_named for node in delivery.fleet):
+        return False
+    gated = {node.name: offer.gated for node, offer in delivery.offers.items()}
+    return all(gated[node] <= market.accepted.get(pod.cls, gated[node]) for pod, node, _ in delivery.steps)
 
 
 def _types(nodes: Sequence[Node]) -> dict[str, int]:
@@ -56,7 +88,6 @@ def _types(nodes: Sequence[Node]) -> dict[str, int]:
 
 
 def fleet_rows(market: Market, delivery: Delivery) -> list[FleetRow]:
-    pool_of = {node: pool.name for pool in market.pools for node in pool.members}
     offers = {node.name: offer for node, offer in delivery.offers.items()}
     planned = {node.name: node for node in delivery.plan.nodes}
     groups: dict[_Group, list[str]] = defaultdict(list)
@@ -69,9 +100,8 @@ def fleet_rows(market: Market, delivery: Delivery) -> list[FleetRow]:
         if node.name not in offers:
             machine = market.terms.catalog.find(node.instance_type)
             name = machine.name if machine else node.instance_type or ""
-            groups[
-                _Group(pool_of.get(node) or node.pool or "", name or None, node.zone, is_spot(node))
-            ].append(node.name)
+            pool = market.pool_of_node[node.name].name if node.name in market.pool_of_node else node.pool
+            groups[_Group(pool or "", name or None, node.zone, is_spot(node))].append(node.name)
     rows = []
     for group in sorted(groups, key=lambda group: [str(part or "") for part in group]):
         names, offered = groups[group], offer_of.get(group)

@@ -4,7 +4,6 @@ Pods go in order of CPU and then memory to the planned node with the fewest pods
 offer that could still hold it, price plays no part, and at the end the cheapest survivor is launched.
 """
 
-import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
@@ -21,12 +20,13 @@ from planner.cluster.selectors import NodeChoice
 from planner.fleet.pools import Pool
 from planner.planning.dimensions import dimensions
 from planner.planning.pod_rules import PodRules
-from planner.planning.rightsizing.market import Fleet, Market, node_name, position_of
+from planner.planning.rightsizing.market import Market, Purchases, node_name, position_of
+from planner.runtime.budget import Budget
 from planner.scheduler.plugins.node_ports import NodePorts
 
 
 class Provisioned(NamedTuple):
-    fleet: Fleet
+    fleet: Purchases
     nodes: Mapping[Pod, str]  # of the pods that it places
 
 
@@ -44,8 +44,8 @@ class _Wish(NamedTuple):
     rules: Sequence[_Rule]
 
 
-def provision(market: Market, pods: Sequence[Pod], deadline: float) -> Provisioned | None:
-    """None if it takes past the deadline."""
+def provision(market: Market, pods: Sequence[Pod], budget: Budget) -> Provisioned | None:
+    """Return None if the time runs out."""
     batch = _Batch(market, pods)
     queue = sorted(
         pods, key=lambda p: (-p.cls.requests.get(CPU, 0), -p.cls.requests.get(MEMORY, 0), p.created)
@@ -54,7 +54,7 @@ def provision(market: Market, pods: Sequence[Pod], deadline: float) -> Provision
     while queue:
         failed = []
         for pod in queue:
-            if time.monotonic() > deadline:
+            if budget.expired:
                 return None
             if (node := batch.add(pod.cls)) is None:
                 failed.append(pod)
@@ -209,7 +209,7 @@ class _Batch:
         largest = {resource: int(self._capacity(resource)[options].max()) for resource in pool.limits}
         self._charged[pool].update(largest | {"nodes": 1})
 
-    def launch(self) -> Fleet:
+    def launch(self) -> Purchases:
         offers = self._market.offers
         survivors = (
             [at for column in np.flatnonzero(options) if (at := self._offer_at[column]) is not None]

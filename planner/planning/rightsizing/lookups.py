@@ -10,8 +10,8 @@ from planner.fleet.built_in import provider_by_spelling
 from planner.fleet.estimates import estimate, nominal
 from planner.fleet.formulas import Formula
 from planner.fleet.kubelet import KubeletSource
-from planner.planning.result import Model, Quantities, Result, optional
 from planner.planning.rightsizing.terms import node_setup, words
+from planner.results.base import Model, Quantities, Result, optional
 
 
 class CatalogRow(Model):

@@ -17,13 +17,14 @@ from planner.fleet.pools import Pool
 from planner.fleet.prices import is_spot
 from planner.planning.ordering import find_order
 from planner.planning.rightsizing.admissible import from_scratch
-from planner.planning.rightsizing.shortlist import kind_of, named, shortlist
+from planner.planning.rightsizing.shortlist import kind_of, shortlist
 from planner.planning.rightsizing.standing import standing_nodes
 from planner.scheduler import Framework, SchedulerConfig, Step
 from planner.scheduler.plugins.pod_topology_spread import PodTopologySpread
+from planner.simulation.cluster import renamed
 
 # The offer of each node to buy.
-Fleet = tuple[int, ...]
+Purchases = tuple[int, ...]
 # No real node's name starts with this.
 _PREFIX = "~"
 
@@ -31,7 +32,7 @@ _PREFIX = "~"
 class Layout(NamedTuple):
     """A fleet with its pods, in an order that the scheduler's filters accept."""
 
-    fleet: Fleet
+    fleet: Purchases
     steps: Sequence[Step]
 
 
@@ -49,6 +50,7 @@ class Market:
         self, today: Cluster, config: SchedulerConfig, pools: Sequence[Pool], terms: Terms, headroom: float
     ) -> None:
         self.today, self.config, self.pools, self.terms = today, config, pools, terms
+        self.headroom = headroom
         pods = from_scratch(today)
         pending = [pod for pod in pods if pod.node is None and not pod.cls.is_overhead]
         self.listed, self.accepted, homeless, self.types_on_offer = shortlist(
@@ -63,9 +65,8 @@ class Market:
         for number, offer in enumerate(self.offers):
             kinds[kind_of(offer)].append(number)
         self.kinds: Sequence[tuple[int, ...]] = [tuple(numbers) for numbers in kinds.values()]
-        self._attach_limits: dict[str, int] = {}
-        for limits in today.storage.attach_limits.values():
-            self._attach_limits |= {d: min(n, self._attach_limits.get(d, n)) for d, n in limits.items()}
+        self._attach_limits = today.storage.lowest_attach_limits()
+        self.pool_of_node = {node.name: pool for pool in pools for node in pool.members}
         for pool in pools:
             if not pool.inferred and pool.min_nodes and all(offer.pool is not pool for offer in self.offers):
                 raise InputError(
@@ -83,30 +84,28 @@ class Market:
         types = {(self.offers[offer].pool_name, self.offers[offer].machine.name) for offer in set(fleet)}
         return sum(max(0, n - (max_types or n)) for n in Counter(pool for pool, _ in types).values())
 
-    def cluster(self, fleet: Fleet, lost: Iterable[str] = ()) -> Cluster:
-        """The standing nodes and the fleet, less those named as `lost`, with the DaemonSets running."""
-        base, gone = self.standing.cluster, set(lost)
-        nodes = [node for node in base.nodes if node.name not in gone]
-        pods = [pod for pod in base.pods if pod.node not in gone]
+    def cluster(self, fleet: Purchases) -> Cluster:
+        """Return the standing nodes and the fleet, with the DaemonSets running."""
+        base = self.standing.cluster
+        nodes, pods = list(base.nodes), list(base.pods)
         for position, offer in enumerate(fleet):
-            if (name := node_name(position)) not in gone:
-                nodes.append(named(self.listed[offer].node, name))
-                daemons = (base.daemon_sets[number] for number in self.listed[offer].daemons)
-                pods += [Pod(f"{each.name}{name}", each.cls, name, name) for each in daemons]
-        # A new node is taken to attach as many volumes as the most limited of today.
+            name = node_name(position)
+            nodes.append(renamed(self.listed[offer].node, name))
+            daemons = (base.daemon_sets[number] for number in self.listed[offer].daemons)
+            pods += [Pod(f"{each.name}{name}", each.cls, name, name) for each in daemons]
         limits = (
             dict.fromkeys((node.name for node in nodes), self._attach_limits) | base.storage.attach_limits
         )
         return replace(base, nodes=nodes, pods=pods, storage=replace(base.storage, attach_limits=limits))
 
-    def framework(self, fleet: Fleet) -> Framework:
+    def framework(self, fleet: Purchases) -> Framework:
         """With only the standing pods and the DaemonSets placed."""
         framework = Framework(cluster := self.cluster(fleet), self.config)
         framework.state.place_bound(cluster.bound)
         self.keep_to_accepted(framework, fleet)
         return framework
 
-    def keep_to_accepted(self, framework: Framework, fleet: Fleet) -> None:
+    def keep_to_accepted(self, framework: Framework, fleet: Purchases) -> None:
         """Bar each class from the nodes that may not be bought for it, which no scheduler would do."""
         if not any(self.offers[offer].gated for offer in fleet):
             return
@@ -119,13 +118,13 @@ class Market:
             route = framework.route(cls)
             route.barred = route.barred | barred[traits]
 
-    def in_order(self, fleet: Fleet, nodes: Mapping[Pod, str]) -> Layout:
+    def in_order(self, fleet: Purchases, nodes: Mapping[Pod, str]) -> Layout:
         """Without the pods for which the scheduler's filters leave no turn."""
         framework = self.framework(fleet)
         index = framework.state.table.index
         return Layout(fleet, find_order(framework, {pod: index[name] for pod, name in nodes.items()})[0])
 
-    def deal(self, counts: Iterable[tuple[Sequence[int], int]]) -> Fleet:
+    def deal(self, counts: Iterable[tuple[Sequence[int], int]]) -> Purchases:
         """So many nodes of each list of offers, the largest first, each to the zone that has the least."""
         own: Counter[tuple[str, str | None]] = Counter()
         overall: Counter[str | None] = Counter()

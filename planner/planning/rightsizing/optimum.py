@@ -6,12 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from planner.cluster import Pod
 from planner.cluster.nodes import Ints
 from planner.fleet.pools import Pool
-from planner.packing.problem import EACH_BIN, LEFT_OUT, Conflict, Problem, Quota, Solution
+from planner.packing.problem import LEFT_OUT, Problem, Quota, Solution
 from planner.planning.encoding import MICRO, Freedom, encode
-from planner.planning.rightsizing.market import Fleet, Layout, Market, node_name, position_of
+from planner.planning.rightsizing.market import Layout, Market, Purchases, node_name, position_of
 from planner.planning.search import Search
 
 NO_OFFER = -1
@@ -69,32 +68,9 @@ class Purchase:
                 )
                 yield Quota(inside * sizes, max(0, limit - sum(n.capacity.get(resource, 0) for n in held)))
 
-    @property
-    def depends_on_order(self) -> bool:
-        """Whether pods can shut each other out of a fleet of any size."""
-        rules = (*self.problem.rules, *self.problem.search_rules)
-        across_nodes = (rule for rule in rules if rule.topology != EACH_BIN)
-        return not self.exact or any(isinstance(rule, Conflict) for rule in across_nodes)
-
-    def counts(self, pods: Sequence[Pod]) -> Ints:
-        """How many of `pods` each item has."""
-        wanted = set(pods)
-        return np.bincount(self.problem.item_of_unit, [pod in wanted for pod in self.pods]).astype(np.int64)
-
-    def keeps_quotas(self, fleet: Fleet) -> bool:
+    def keeps_quotas(self, fleet: Purchases) -> bool:
         shapes = [self.shape_of_offer[offer] for offer in fleet]
         return all(quota.least <= quota.weight[shapes].sum() <= quota.most for quota in self.problem.quotas)
-
-    def item_of(self, pod: Pod) -> int:
-        return int(self.problem.item_of_unit[self.pods.index(pod)])
-
-    def takers(self, pod: Pod) -> list[bool]:
-        """For each offer, whether an empty node of it would take the pod."""
-        problem = self.problem
-        item = self.item_of(pod)
-        fits = (problem.shapes.capacity >= problem.items.demand[item]).all(axis=1)
-        takes = fits & problem.allowed[problem.items.mask[item]]
-        return [takes[self.shape_of_offer[offer]] for offer in range(len(self.market.offers))]
 
     def solve(self, search: Search, seconds: float) -> Optimum:
         def has_order(packing: Ints) -> bool:

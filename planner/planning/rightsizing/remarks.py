@@ -11,7 +11,7 @@ from planner.fleet.system_pods import EACH_NODE, SYSTEM_LABEL, SYSTEM_PODS
 from planner.planning.assembly import scheduler_notes
 from planner.planning.rightsizing.delivery import Delivery
 from planner.planning.rightsizing.market import Market
-from planner.planning.rightsizing.model import Assumption
+from planner.results.rightsizing import Assumption, Rightsizing
 
 
 def assumptions(market: Market, max_types: int | None, headroom: float) -> list[Assumption]:
@@ -74,7 +74,9 @@ def _allocatable(market: Market) -> str:
         return "as the catalog states"
     rule = FORMULAS[setup.formula](MachineType("", 1, 1, None), None).rule
     text = f"{'the KubeletConfiguration' if setup.configuration else rule}, on 92.5% of nominal memory"
-    return text + "; real nodes speak for their type" * bool(market.offer_of_node)
+    return text + (
+        "; taken from your own nodes where they have the same type" if market.offer_of_node else ""
+    )
 
 
 def _system_pods(market: Market) -> str:
@@ -94,9 +96,6 @@ def notes(market: Market, delivery: Delivery) -> Iterator[str]:
     yield from scheduler_notes(market.pods, market.config)
     yield from _on_pools(market)
     yield from _on_nodes(market)
-    by_host = any(r.hard and r.topology_key == known.HOSTNAME for cls in market.accepted for r in cls.spread)
-    if by_host and not {n.name for n in market.terms.nodes} <= {n.name for n in delivery.plan.nodes}:
-        yield "Pods that must spread over hosts fit only once the old nodes are deleted, not just cordoned"
     offers = set(delivery.offers.values())
     if any(offer.spot and offer.machine.spot_price_hourly is None for offer in offers):
         yield "The catalog has no spot prices for this fleet, so spot nodes count at their on-demand price"
@@ -108,6 +107,19 @@ def notes(market: Market, delivery: Delivery) -> Iterator[str]:
                 f"{trait} nodes are bought only for pods that select them or run on them; "
                 "others can land there too unless those nodes are tainted"
             )
+
+
+def on_types(result: Rightsizing, max_types: int | None) -> list[str]:
+    """Return a note if a pool that buys nodes has more types than the limit."""
+    buying = {row.pool for row in result.fleet if row.add}
+    types = {
+        (row.pool, row.instance_type)
+        for row in result.fleet
+        if row.count and row.disk_gib and row.pool in buying
+    }
+    if max_types is None or max(Counter(pool for pool, _ in types).values(), default=0) <= max_types:
+        return []
+    return [f"No fleet with at most {max_types} types to a pool was found; this one has more"]
 
 
 def _on_pools(market: Market) -> Iterator[str]:

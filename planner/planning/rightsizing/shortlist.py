@@ -24,6 +24,7 @@ from planner.scheduler.framework import count_reasons
 from planner.scheduler.plugins.node_resources_fit import NodeResourcesFit
 from planner.scheduler.plugins.volume_binding import VolumeBinding
 from planner.scheduler.state import ALL
+from planner.simulation.cluster import renamed
 
 
 class Listed(NamedTuple):
@@ -39,10 +40,6 @@ class Shortlist(NamedTuple):
     types_on_offer: int
 
 
-def named(node: Node, name: str) -> Node:
-    return Node(name, {**node.labels, HOSTNAME: name}, node.allocatable, node.capacity, node.taints)
-
-
 def shortlist(
     cluster: Cluster,
     config: SchedulerConfig,
@@ -56,7 +53,7 @@ def shortlist(
 
     def screen(offers: Iterable[Offer]) -> _Screen:
         return _Screen(
-            cluster, config, [(each, _usable(each, static[each.pool], headroom)) for each in offers]
+            cluster, config, [(each, usable(each.node, static[each.pool], headroom)) for each in offers]
         )
 
     offers = [offer for pool in pools for offer in offers_of(pool, terms)]
@@ -87,13 +84,14 @@ def _static_pods(pool: Pool, cluster: Cluster) -> Amounts:
     return add_up({**pods[0].cls.requests, PODS: 1} for pods in by_name.values() if len(pods) == len(members))
 
 
-def _usable(offer: Offer, static: Amounts, headroom: float) -> Node:
+def usable(node: Node, static: Amounts, headroom: float) -> Node:
+    """Return the node less its headroom and what its static pods take."""
     if not static and not headroom:
-        return offer.node
+        return node
     shares = dict.fromkeys((CPU, MEMORY), 1 - headroom)
-    amounts = offer.node.allocatable.items()
+    amounts = node.allocatable.items()
     left = {r: max(0, int(amount * shares.get(r, 1)) - static.get(r, 0)) for r, amount in amounts}
-    return replace(offer.node, allocatable=left)
+    return replace(node, allocatable=left)
 
 
 def _accepted_today(
@@ -118,7 +116,7 @@ class _Screen:
         self, cluster: Cluster, config: SchedulerConfig, offered: Sequence[tuple[Offer, Node]]
     ) -> None:
         by_name = {f"{number:06}": entry for number, entry in enumerate(offered)}
-        nodes = [named(node, name) for name, (_, node) in by_name.items()]
+        nodes = [renamed(node, name) for name, (_, node) in by_name.items()]
         self._cluster, self._framework = cluster, Framework(cluster.with_(nodes=nodes, pods=[]), config)
         self._state = state = self._framework.state
         self.offers = [by_name[node.name][0] for node in state.nodes]

@@ -18,6 +18,11 @@ class Standing(NamedTuple):
     unplaced: Mapping[Pod, str]
 
 
+def closed(node: Node) -> Node:
+    """Return the node as one that takes no further pod."""
+    return replace(node, allocatable={**node.allocatable, PODS: 0})
+
+
 def standing_nodes(
     today: Cluster, pods: Sequence[Pod], config: SchedulerConfig, homeless: Mapping[PodClass, str]
 ) -> Standing:
@@ -33,13 +38,13 @@ def standing_nodes(
 
     needed = {pod.node for pod in fixed} | {step.node for step in residents}
     held = [node for node in today.nodes if node.name in needed and not node.is_control_plane]
-    closed = [replace(n, allocatable={**n.allocatable, PODS: 0}) for n in today.nodes if n.is_control_plane]
-    names = {node.name for node in held + closed}
+    control_plane = [closed(node) for node in today.nodes if node.is_control_plane]
+    names = {node.name for node in held + control_plane}
     staying = [
         replace(pod, node=pod.node or pod.only_node) for pod in pods if (pod.node or pod.only_node) in names
     ]
     staying += [replace(pod, node=node) for pod, node, _ in residents]
-    return Standing(cluster.with_(nodes=held + closed, pods=staying), held, residents, unplaced)
+    return Standing(cluster.with_(nodes=held + control_plane, pods=staying), held, residents, unplaced)
 
 
 def _settle(cluster: Cluster, pods: Sequence[Pod], config: SchedulerConfig, today: Cluster) -> list[Step]:

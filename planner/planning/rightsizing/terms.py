@@ -1,14 +1,13 @@
 """The pools of a job and the terms on which they buy, from its options and the cluster of today."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import cast, get_args
 
 from planner.cluster import Cluster, InputError, Node
 from planner.cluster.errors import one_of
 from planner.cluster.quantity import MEMORY
-from planner.cluster.selectors import Requirement
+from planner.cluster.selected_labels import selected_labels
 from planner.fleet import Catalog
 from planner.fleet.estimates import NodeSetup
 from planner.fleet.formulas import FORMULA_OF, FORMULAS, Formula
@@ -66,27 +65,12 @@ def workers(cluster: Cluster) -> list[Node]:
 
 def with_cluster(terms: Terms, cluster: Cluster) -> Terms:
     """Adds what the cluster has, and what its pods ask of nodes."""
-    selected: dict[str, dict[str, None]] = defaultdict(dict)
-    for key, operator, values in dict.fromkeys(_requirements(cluster)):
-        selected[key] |= dict.fromkeys(values if operator == "In" else ())
     classes = [cls for cls in cluster.index.classes if not cls.is_overhead]
     return terms._replace(
         nodes=workers(cluster),
-        selected={key: list(values) for key, values in selected.items()},
+        selected=selected_labels(cluster),
         resources=frozenset(name for cls in classes for name, amount in cls.requests.items() if amount),
     )
-
-
-def _requirements(cluster: Cluster) -> Iterator[Requirement]:
-    choices = [volume.node_terms for volume in cluster.storage.volumes.values()]
-    for cls in cluster.index.classes:
-        yield from (*cls.node_choice.selector, *cls.volume_zone)
-        keys = [term.topology_key for term in (*cls.affinity, *cls.anti_affinity)]
-        keys += [rule.topology_key for rule in cls.spread if rule.hard]
-        yield from (Requirement(key, "Exists") for key in keys)
-        choices.append(cls.node_choice.terms)
-    yield from (requirement for terms in choices for term in terms or () for requirement in term.labels)
-    yield from (requirement for each in cluster.daemon_sets for requirement in each.inferred_selector)
 
 
 def pools_for(stated: Sequence[Pool], terms: Terms) -> list[Pool]:

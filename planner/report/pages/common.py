@@ -6,14 +6,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from rich.text import Text
 
 from planner.cluster.quantity import CPU, MEMORY
-from planner.planning.plan import Plan
-from planner.planning.result import Result
 from planner.report.formats import view_of
 from planner.report.pages.packing import Layout, packing_of
 from planner.report.pages.parts import Cell, Page, Paragraph, Section, Table, Tile
 from planner.report.pages.tables import parts_of
 from planner.report.plan_view import unplaced_groups
 from planner.report.words import amount, count, listing, monthly, percent, resource_title
+from planner.results.base import Result
+from planner.results.plan import Plan
 
 _MOST_REASONS = 30
 

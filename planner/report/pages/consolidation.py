@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from planner.planning.consolidation.model import Consolidation, Saving
 from planner.report.consolidation_view import assurances, headline
 from planner.report.pages import common
 from planner.report.pages.parts import Bar, Bars, Page, Section, Tile, Tone
 from planner.report.words import count, monthly
+from planner.results.consolidation import Consolidation, Saving
 
 
 def consolidation_page(plan: Consolidation) -> Page:

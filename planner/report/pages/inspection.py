@@ -2,13 +2,13 @@
 
 from collections import Counter, defaultdict
 
-from planner.planning.inspection_model import Inspection
-from planner.planning.plan import PlanNode, Workload
 from planner.report.inspection_view import headline
 from planner.report.pages import common
 from planner.report.pages.packing import Layout
 from planner.report.pages.parts import Page, Tile
 from planner.report.words import count, monthly
+from planner.results.inspection import Inspection
+from planner.results.plan import PlanNode, Workload
 
 
 def inspection_page(inspection: Inspection) -> Page:

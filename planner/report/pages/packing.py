@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from planner.cluster.quantity import CPU, MEMORY
-from planner.planning.plan import PlanNode, Workload
 from planner.report.pages.palette import Palette, palette_of
 from planner.report.words import amount, count, listing, main_resources, resource_title
+from planner.results.plan import PlanNode, Workload
 
 _MOST_ROWS = 16  # past this, a row stands for all nodes of one size
 _MOST_SIZES = 8

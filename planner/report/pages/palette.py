@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from planner.cluster.quantity import CPU, MEMORY, is_extended
-from planner.planning.plan import Workload
-from planner.planning.result import Quantities
 from planner.report.words import amount, resource_title
+from planner.results.base import Quantities
+from planner.results.plan import Workload
 
 # The classes c0 to c8 of the style sheet, and two greys after them.
 _COLOURS = 9

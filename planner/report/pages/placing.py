@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from planner.planning.compare import Comparison, PlanName
-from planner.planning.plan import Plan, Summary
 from planner.report import plan_view
 from planner.report.comparison_view import gain, plan_title
 from planner.report.pages import common
 from planner.report.pages.packing import Layout
 from planner.report.pages.parts import Bar, Bars, Page, Section, Tile, Tone
 from planner.report.words import count, monthly, percent
+from planner.results.plan import Plan, Summary
 
 _CAVEAT = "This packing has to be enforced, and keeps no room for the loss of a node."
 

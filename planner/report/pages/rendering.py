@@ -5,8 +5,8 @@ from importlib import import_module
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from planner.planning.result import Result
 from planner.report.escaping import printable
+from planner.results.base import Result
 from planner.version import __version__
 
 # The class of a result -> the module and function that make its page. Showing one imports no other job.

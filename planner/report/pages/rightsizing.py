@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from planner.planning.rightsizing.model import Alternative, Approach, Rightsizing
 from planner.report.pages import common
-from planner.report.pages.parts import Bar, Bars, Page, Section, Tile
+from planner.report.pages.parts import Bar, Bars, Page, Section, Tile, Tone
 from planner.report.rightsize_view import TITLES, headline, in_currency
 from planner.report.words import count, monthly
+from planner.results.rightsizing import Alternative, Approach, Rightsizing
 
 _ONLY_ONE_IS_SAFE = (
     "The recommendation pays for a margin. The other new fleets have none, and were not tested."
@@ -15,9 +15,14 @@ _ONLY_ONE_IS_SAFE = (
 
 def rightsizing_page(result: Rightsizing) -> Page:
     answer = headline(result).splitlines()
+    title = "Recommended" if result.is_safe else "Nearest found, not safe"
     sections = [
-        common.packing_section(common.layout_of("Recommended", result, currency=result.currency)),
-        Section("Cost a month", list(_standing(result)), _ONLY_ONE_IS_SAFE if result.trial else ""),
+        common.packing_section(common.layout_of(title, result, currency=result.currency)),
+        Section(
+            "Cost a month",
+            list(_standing(result)),
+            _ONLY_ONE_IS_SAFE if result.trial and result.is_safe else "",
+        ),
         common.pending_section({"": result}),
         common.details(result, answer),
     ]
@@ -41,11 +46,13 @@ def _tiles(result: Rightsizing) -> Iterator[Tile]:
 
 def _standing(result: Rightsizing) -> Iterator[Bars]:
     def bar(approach: Approach, fleet: Alternative) -> Bar:
+        is_answer = approach == "recommended"
+        tone: Tone = "good" if result.is_safe else "bad"
         return Bar(
-            TITLES[approach],
+            "Nearest found, not safe" if is_answer and not result.is_safe else TITLES[approach],
             fleet.cost_hourly or 0,
             in_currency(result, monthly(fleet.cost_hourly)),
-            "good" if approach == "recommended" else "muted",
+            tone if is_answer else "muted",
             "no fleet costs less" if fleet.nodes is None else count(fleet.nodes, "node"),
             f"{fleet.unplaced:,} left out" if fleet.unplaced else "",
         )

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from planner.planning.study_result import Figures, ScenarioResult, StudyResult
 from planner.report import study_view
 from planner.report.pages.common import brief
 from planner.report.pages.lines import Lines, Series, Spot, lines_of
@@ -11,6 +10,7 @@ from planner.report.pages.parts import Bar, Bars, Cell, Page, Section, Table, Ti
 from planner.report.pages.tables import parts_of
 from planner.report.study_view import cost_text
 from planner.report.words import HOURS_PER_MONTH, count, listing
+from planner.results.study import Figures, ScenarioResult, StudyResult
 
 _MOST_SERIES, _MOST_COLUMNS, _MOST_ROWS, _MOST_LISTED = 8, 12, 60, 500
 

@@ -7,8 +7,10 @@ from pydantic import Field
 from planner.cluster import PodClass
 from planner.cluster.nodes import Ints, Mask
 from planner.cluster.pod_index import Group
-from planner.scheduler.plugin import MAX_SCORE, Args, Plugin, Veto, largest, smallest
+from planner.scheduler.formulas import affinity_score
+from planner.scheduler.plugin import Args, Plugin, Scores, Veto, largest, smallest
 from planner.scheduler.state import Nodes, Tally
+from planner.scheduler.terms import AffinityScore, Avoided, FilterTerm, Required
 
 _AFFINITY = "node(s) didn't match pod affinity rules"
 
@@ -55,6 +57,10 @@ class InterPodAffinity(Plugin):
             if tally.total:
                 yield tally.at(nodes) > 0, reason
 
+    def filter_terms(self, terms: _Terms) -> list[FilterTerm]:
+        required = [Required(tally, has_key, terms.may_be_first) for tally, has_key in terms.wanted]
+        return [*required, *(Avoided(tally) for tally, _ in terms.shunned)]
+
     def beyond_preemption(self, _: _Terms, reason: str) -> bool:
         return reason == _AFFINITY
 
@@ -71,11 +77,13 @@ class InterPodAffinity(Plugin):
             pulls += [(carriers, key, hard) for carriers, key, _ in index.requiring.get(pod, ())]
         return [(self.state.tally(group, key), weight) for group, key, weight in pulls] or None
 
-    def score(self, pulls: list[tuple[Tally, int]], nodes: Ints) -> Ints | None:
+    def score(self, pulls: list[tuple[Tally, int]], nodes: Ints) -> Scores | None:
         parts = [tally.at(nodes) * np.int64(weight) for tally, weight in pulls if tally.total]
         if not parts:
             return None
         raw: Any = sum(parts[1:], parts[0])
-        low = smallest(raw)
-        shares: Ints = (MAX_SCORE * ((raw - low) / ((largest(raw) - low) or 1))).astype(np.int64)
-        return shares
+        scores: Scores = affinity_score(raw, int(smallest(raw)), int(largest(raw)))
+        return scores
+
+    def score_terms(self, pulls: list[tuple[Tally, int]]) -> list[AffinityScore]:
+        return [AffinityScore(pulls)]

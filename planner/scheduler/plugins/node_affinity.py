@@ -6,8 +6,10 @@ import numpy as np
 from planner.cluster import PodClass, podspec
 from planner.cluster.nodes import Ints
 from planner.cluster.selectors import ANY_NODE, NodeChoice, NodeTerm
-from planner.scheduler.plugin import Args, Plugin, Rejected, Veto, share_of_largest
+from planner.scheduler.formulas import share_of_largest
+from planner.scheduler.plugin import Args, Plugin, Rejected, Scores, Veto, largest
 from planner.scheduler.state import Nodes
+from planner.scheduler.terms import StaticScore
 
 
 class NodeAffinityArgs(Args):
@@ -63,5 +65,10 @@ class NodeAffinity(Plugin):
             self._raw_scores[preferred] = np.sum(weights, axis=0)
         return self._raw_scores.get(preferred)
 
-    def score(self, raw: Ints, nodes: Ints) -> Ints:
-        return share_of_largest(raw[nodes])
+    def score(self, raw: Ints, nodes: Ints) -> Scores:
+        weights = raw[nodes]
+        scores: Scores = share_of_largest(weights, int(largest(weights)))
+        return scores
+
+    def score_terms(self, raw: Ints) -> list[StaticScore]:
+        return [StaticScore(raw, "shareOfLargest")]

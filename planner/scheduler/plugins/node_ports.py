@@ -7,6 +7,7 @@ from planner.cluster.pod_index import Group
 from planner.cluster.pods import ANY_IP, HostPort
 from planner.scheduler.plugin import Plugin, Veto
 from planner.scheduler.state import Nodes, Tally
+from planner.scheduler.terms import Avoided
 
 
 class NodePorts(Plugin):
@@ -41,3 +42,6 @@ class NodePorts(Plugin):
 
     def filter(self, clashes: Tally, nodes: Nodes) -> Iterator[Veto]:
         yield clashes.at(nodes) > 0, "node(s) didn't have free ports for the requested pod ports"
+
+    def filter_terms(self, clashes: Tally) -> list[Avoided]:
+        return [Avoided(clashes)]

@@ -5,8 +5,22 @@ import numpy as np
 
 from planner.cluster import PodClass
 from planner.cluster.nodes import Ints
-from planner.scheduler.plugin import MAX_SCORE, Args, Plugin, Uniform
-from planner.scheduler.plugins.resource_columns import Column, ResourceWeight, columns, counted
+from planner.scheduler.formulas import (
+    MAX_SCORE,
+    balance_score,
+    deviation_of_many,
+    deviation_of_two,
+    used_share,
+)
+from planner.scheduler.plugin import Args, Plugin, Scores, Uniform
+from planner.scheduler.plugins.resource_columns import (
+    Column,
+    ResourceWeight,
+    columns,
+    counted,
+    scored_resources,
+)
+from planner.scheduler.terms import BalanceScore
 
 
 class NodeResourcesBalancedAllocationArgs(Args):
@@ -14,10 +28,7 @@ class NodeResourcesBalancedAllocationArgs(Args):
 
 
 class NodeResourcesBalancedAllocation(Plugin):
-    """Favours nodes whose resources would be used in equal shares.
-
-    The order of the floating-point steps is the scheduler's; any other changes some scores by one.
-    """
+    """Favours nodes whose resources would be used in equal shares."""
 
     args_model = NodeResourcesBalancedAllocationArgs
 
@@ -31,30 +42,26 @@ class NodeResourcesBalancedAllocation(Plugin):
             return None
         return asked if len(asked) > 1 else Uniform(MAX_SCORE)
 
-    def score(self, asked: list[tuple[Column, int]], nodes: Ints) -> Ints:
+    def score(self, asked: list[tuple[Column, int]], nodes: Ints) -> Scores:
         shares, offers = [], []
         for (_, _, allocatable, offered, free), amount in asked:
-            room = allocatable.take(nodes)
-            used = room - free.take(nodes)
-            used += amount
-            shares.append(np.minimum(used, room, out=used) / room)
+            shares.append(used_share(free.take(nodes), amount, allocatable.take(nodes)))
             offers.append(True if offered is None else offered.take(nodes))
         if len(asked) == 2 and offers[0] is offers[1]:
-            deviation = _half_gap(*shares)
+            deviation = deviation_of_two(*shares)
         else:
             deviation = _deviation(np.array(shares), np.array(np.broadcast_arrays(nodes, *offers)[1:]))
-        balance: Ints = ((1.0 - deviation) * float(MAX_SCORE)).astype(np.int64)
-        return balance
+        scores: Scores = balance_score(deviation)
+        return scores
 
-
-def _half_gap(one: Any, other: Any) -> Any:
-    return np.abs((one - other) * 0.5)
+    def score_terms(self, asked: list[tuple[Column, int]]) -> list[BalanceScore]:
+        return [BalanceScore(scored_resources(asked))]
 
 
 def _deviation(shares: Any, offered: Any) -> Any:
     """For nodes that differ in how many of the resources they have."""
     count = offered.sum(axis=0)
     mean = (shares * offered).sum(axis=0) / np.maximum(count, 1)
-    spread = np.sqrt(((shares - mean) ** 2 * offered).sum(axis=0) / np.maximum(count, 1))
-    pair = _half_gap(np.where(offered, shares, 0).max(axis=0), np.where(offered, shares, 1).min(axis=0))
-    return np.where(count == 2, pair, spread)
+    squares = ((shares - mean) ** 2 * offered).sum(axis=0)
+    lowest, highest = np.where(offered, shares, 1).min(axis=0), np.where(offered, shares, 0).max(axis=0)
+    return deviation_of_many(count, lowest, highest, squares)

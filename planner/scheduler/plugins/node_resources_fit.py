@@ -9,9 +9,22 @@ from pydantic import Field, model_validator
 from planner.cluster import PodClass
 from planner.cluster.nodes import Ints, Mask
 from planner.cluster.quantity import PODS, is_extended
-from planner.scheduler.plugin import MAX_SCORE, Args, Plugin, Uniform, Veto
-from planner.scheduler.plugins.resource_columns import Column, ResourceWeight, columns, counted
+from planner.scheduler.formulas import (
+    mean_rounded_down,
+    mean_rounded_to_nearest,
+    unused_percent,
+    used_percent,
+)
+from planner.scheduler.plugin import Args, Plugin, Scores, Uniform, Veto
+from planner.scheduler.plugins.resource_columns import (
+    Column,
+    ResourceWeight,
+    columns,
+    counted,
+    scored_resources,
+)
 from planner.scheduler.state import Nodes
+from planner.scheduler.terms import AllocationScore, Request
 
 # Reason -> the resource, what is free of it, and the request.
 Needs = dict[str, tuple[str, Ints, int]]
@@ -72,6 +85,9 @@ class NodeResourcesFit(Plugin):
         for reason, (_, free, amount) in needs.items():
             yield free[nodes] < amount, reason
 
+    def filter_terms(self, needs: Needs) -> list[Request]:
+        return [Request(free, amount) for _, free, amount in needs.values()]
+
     def beyond_preemption(self, needs: Needs, reason: str) -> Mask | bool:
         resource, _, amount = needs[reason]
         return resource != PODS and self.state.allocatable(resource) < amount
@@ -102,28 +118,25 @@ class NodeResourcesFit(Plugin):
     def pre_score(self, pod: PodClass) -> list[tuple[Column, int]] | Uniform:
         return counted(self._columns, pod.demand.scored) or Uniform(0)
 
-    def score(self, asked: list[tuple[Column, int]], nodes: Ints) -> Ints:
-        strategy = self._strategy
+    def score(self, asked: list[tuple[Column, int]], nodes: Ints) -> Scores:
+        follows_shape = self._strategy == "RequestedToCapacityRatio"
+        percent_of = unused_percent if self._strategy == "LeastAllocated" else used_percent
         total: Any = None
         weights: Any = 0
         for (_, weight, allocatable, offered, free), amount in asked:
-            room = allocatable.take(nodes)
-            left = free.take(nodes)
-            left -= amount
-            np.maximum(left, 0, out=left)
-            percent = left if strategy == "LeastAllocated" else room - left
-            percent *= MAX_SCORE
-            percent //= room
+            percent = percent_of(free.take(nodes), amount, allocatable.take(nodes))
             counts: Any = True if offered is None else offered.take(nodes)
-            if strategy == "RequestedToCapacityRatio":
-                percent = self._shape[percent]
+            if follows_shape:
+                percent = self._shape[percent.astype(np.int64)]
                 counts = counts & (percent > 0)
             if weight != 1 or counts is not True:
                 percent *= weight * counts
             total = percent if total is None else total + percent
             weights += weight * counts
         divisor = weights if type(weights) is int else np.maximum(weights, 1)
-        if strategy == "RequestedToCapacityRatio":  # rounds to nearest, where the others round down
-            total, divisor = 2 * total + divisor, 2 * divisor
-        mean: Ints = total // divisor
+        mean: Scores = (mean_rounded_to_nearest if follows_shape else mean_rounded_down)(total, divisor)
         return mean
+
+    def score_terms(self, asked: list[tuple[Column, int]]) -> list[AllocationScore]:
+        shape = self._shape if self._strategy == "RequestedToCapacityRatio" else None
+        return [AllocationScore(self._strategy, scored_resources(asked), shape)]

@@ -5,7 +5,7 @@ import numpy as np
 
 from planner.cluster import PodClass
 from planner.cluster.nodes import Mask
-from planner.cluster.selectors import Taint, untolerated
+from planner.cluster.selectors import tolerates_cordon
 from planner.scheduler.plugin import Plugin, Veto
 from planner.scheduler.state import Nodes
 
@@ -21,10 +21,9 @@ class NodeUnschedulable(Plugin):
         return cordoned if cordoned.any() else None
 
     def pre_filter(self, pod: PodClass) -> bool | None:
-        if self._cordoned is None:
+        if self._cordoned is None or tolerates_cordon(pod.tolerations):
             return None
-        cordon = Taint(key="node.kubernetes.io/unschedulable", effect="NoSchedule")
-        return bool(untolerated([cordon], pod.tolerations)) or None
+        return True
 
     def filter(self, _: bool, nodes: Nodes) -> Iterator[Veto]:
         assert self._cordoned is not None

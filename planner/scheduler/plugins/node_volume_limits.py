@@ -7,8 +7,10 @@ import numpy as np
 from planner.cluster import PodClass
 from planner.cluster.nodes import Ints
 from planner.cluster.storage import Attachment
+from planner.scheduler.formulas import exceeds_attach_limit
 from planner.scheduler.plugin import Plugin, Veto
 from planner.scheduler.state import Nodes
+from planner.scheduler.terms import Attached
 
 UNLIMITED = 2**31
 
@@ -29,12 +31,24 @@ class NodeVolumeLimits(Plugin):
         return {driver for limits in self.state.cluster.storage.attach_limits.values() for driver in limits}
 
     @cached_property
+    def _attachments_by_class(self) -> dict[PodClass, list[Attachment]]:
+        return {cls: found for cls in self.state.cluster.index.classes if (found := self.attachments(cls))}
+
+    @cached_property
+    def _users(self) -> dict[Attachment, set[PodClass]]:
+        users = defaultdict(set)
+        for cls, volumes in self._attachments_by_class.items():
+            for volume in volumes:
+                users[volume].add(cls)
+        return users
+
+    @cached_property
     def slots(self) -> dict[str, Ints]:
         """By driver, how many more volumes each node can attach. The arrays stay current."""
         state, storage = self.state, self.state.cluster.storage
         limits = [storage.attach_limits.get(node.name, {}) for node in state.nodes]
         slots = {d: np.array([each.get(d, UNLIMITED) for each in limits], np.int64) for d in self._drivers}
-        of_class = {cls: found for cls in state.cluster.index.classes if (found := self.attachments(cls))}
+        of_class = self._attachments_by_class
 
         def count(volume: Attachment, node: int, users: int) -> None:
             before = self.holders[volume][node]
@@ -69,4 +83,9 @@ class NodeVolumeLimits(Plugin):
             new = np.full(len(slots), len(volumes))
             for volume in volumes:
                 new[list(+self.holders[volume])] -= 1
-            yield (new[nodes] > 0) & (new[nodes] > slots[nodes]), "node(s) exceed max volume count"
+            yield exceeds_attach_limit(new[nodes], slots[nodes]), "node(s) exceed max volume count"
+
+    def filter_terms(self, wanted: list[tuple[Ints, list[Attachment]]]) -> Iterator[Attached]:
+        for slots, volumes in wanted:
+            for volume in volumes:
+                yield Attached(slots, self.state.tally(frozenset(self._users[volume]), None))

@@ -1,7 +1,6 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from math import log
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -15,8 +14,10 @@ from planner.cluster.pod_index import NOBODY, Group
 from planner.cluster.pods import SpreadRule
 from planner.cluster.podspec import SpreadConstraint
 from planner.cluster.selectors import ANY_NODE, Selector, matches
-from planner.scheduler.plugin import MAX_SCORE, Args, Plugin, Veto, largest, smallest
+from planner.scheduler import formulas
+from planner.scheduler.plugin import Args, Plugin, Scores, Veto, largest, smallest
 from planner.scheduler.state import Nodes, Tally
+from planner.scheduler.terms import Barred, FilterTerm, SkewLimit, SpreadScore
 
 _SKEWED = "node(s) didn't match pod topology spread constraints"
 _SYSTEM_DEFAULTS = (SpreadRule(HOSTNAME, 3, None), SpreadRule(ZONE, 5, None))
@@ -45,11 +46,6 @@ class Skew(NamedTuple):
     domains: Ints  # those of the counted nodes
     lacks_key: Mask | None
     matches_self: bool
-
-
-class _Scored(NamedTuple):
-    terms: list[tuple[SpreadRule, Tally, Mask | None]]  # with the nodes that have the key, unless all do
-    complete: Mask | None  # the nodes that are not ignored, unless all
 
 
 class PodTopologySpread(Plugin):
@@ -122,9 +118,8 @@ class PodTopologySpread(Plugin):
             having = self._having((rule.topology_key,))
             tally = self.state.tally(group, rule.topology_key, counted)
             lacks_key = None if having is None else ~having
-            skews.append(
-                Skew(rule, group, tally, counted, domains, lacks_key, matches(rule.selector, pod.labels))
-            )
+            matches_self = matches(rule.selector, pod.labels)
+            skews.append(Skew(rule, group, tally, counted, domains, lacks_key, matches_self))
         return skews or None
 
     def filter(self, skews: list[Skew], nodes: Nodes) -> Iterator[Veto]:
@@ -132,9 +127,18 @@ class PodTopologySpread(Plugin):
             if lacks_key is not None:
                 yield lacks_key[nodes], f"{_SKEWED} (missing required label)"
             if tally.total:
-                all_hold_one = tally.total >= len(domains) >= rule.min_domains
-                lowest = int(smallest(tally.counts[domains])) if all_hold_one else 0
-                yield tally.at(nodes) > lowest + rule.max_skew - matches_self, _SKEWED
+                # With fewer pods than domains, some domain is sure to be empty.
+                lowest = int(smallest(tally.counts[domains])) if tally.total >= len(domains) else 0
+                most = formulas.most_in_domain(
+                    lowest, len(domains), rule.min_domains, rule.max_skew, matches_self
+                )
+                yield tally.at(nodes) > most, _SKEWED
+
+    def filter_terms(self, skews: list[Skew]) -> Iterator[FilterTerm]:
+        for skew in skews:
+            if skew.lacks_key is not None:
+                yield Barred(skew.lacks_key)
+            yield SkewLimit(skew.rule, skew.tally, skew.matches_self)
 
     def beyond_preemption(self, _: list[Skew], reason: str) -> bool:
         return reason != _SKEWED
@@ -142,7 +146,7 @@ class PodTopologySpread(Plugin):
     def groups(self, skews: list[Skew]) -> list[Group]:
         return [skew.group for skew in skews]
 
-    def pre_score(self, pod: PodClass) -> _Scored | None:
+    def pre_score(self, pod: PodClass) -> SpreadScore | None:
         if not (rules := self._rules(pod, hard=False)):
             return None
         strict = bool(pod.spread) or self._defaults is not _SYSTEM_DEFAULTS
@@ -155,33 +159,36 @@ class PodTopologySpread(Plugin):
                 group, *((None,) if by_node else (key, self._counted(pod, rule, keys)[0]))
             )
             terms.append((rule, tally, self._having((key,))))
-        return _Scored(terms, self._having(keys) if strict else None)
+        return SpreadScore(terms, self._having(keys) if strict else None)
 
-    def score(self, scored: _Scored, nodes: Ints) -> Ints:
-        if scored.complete is None:
-            return _normalised(scored, nodes)
-        kept = scored.complete[nodes]
+    def score(self, spread: SpreadScore, nodes: Ints) -> Scores:
+        if spread.scored is None:
+            return _normalised(spread, nodes)
+        kept = spread.scored[nodes]
         scores = np.zeros(len(nodes), np.int64)
         if kept.any():
-            scores[kept] = _normalised(scored, nodes[kept])
+            scores[kept] = _normalised(spread, nodes[kept])
         return scores
 
+    def score_terms(self, spread: SpreadScore) -> list[SpreadScore]:
+        return [spread]
 
-def _normalised(scored: _Scored, nodes: Ints) -> Ints:
-    if not any(tally.total or having is not None for _, tally, having in scored.terms):
-        return np.full(len(nodes), MAX_SCORE)  # a workload's first pod finds all nodes alike
-    raw: Any = None
-    for rule, tally, having in scored.terms:
+
+def _normalised(spread: SpreadScore, nodes: Ints) -> Scores:
+    if not any(tally.total or having is not None for _, tally, having in spread.constraints):
+        return np.full(len(nodes), formulas.MAX_SCORE)  # A workload's first pod finds all nodes alike.
+    total: Any = None
+    for rule, tally, having in spread.constraints:
         if rule.topology_key == HOSTNAME:
-            term = tally.at(nodes) * log(len(nodes) + 2) + float(rule.max_skew - 1)
+            weight = formulas.spread_weight(len(nodes))
+            penalty = formulas.spread_penalty(tally.at(nodes), weight, rule.max_skew)
         else:
             codes = tally.codes.take(nodes)
-            weight = log(np.count_nonzero(np.bincount(codes)) + 2)
-            term = (tally.counts * weight + float(rule.max_skew - 1)).take(codes)
+            weight = formulas.spread_weight(int(np.count_nonzero(np.bincount(codes))))
+            penalty = formulas.spread_penalty(tally.counts, weight, rule.max_skew).take(codes)
         if having is not None:
-            term *= having.take(nodes)
-        raw = term if raw is None else raw + term
-    raw += 0.5
-    rounded: Ints = raw.astype(np.int64)
-    high, low = int(largest(rounded)), int(smallest(rounded))
-    return (high + low - rounded) * MAX_SCORE // high if high else rounded + MAX_SCORE
+            penalty *= having.take(nodes)
+        total = penalty if total is None else total + penalty
+    total = formulas.rounded(total)
+    scores: Scores = formulas.spread_score(total, float(smallest(total)), float(largest(total)))
+    return scores

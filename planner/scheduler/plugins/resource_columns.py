@@ -10,6 +10,7 @@ from planner.cluster.nodes import Ints, Mask
 from planner.cluster.quantity import CPU, MEMORY, STORAGE, Amounts, is_scalar
 from planner.scheduler.plugin import Args
 from planner.scheduler.state import State
+from planner.scheduler.terms import ScoredResource
 
 
 class ResourceWeight(Args):
@@ -40,3 +41,7 @@ def counted(available: list[Column], requests: Amounts) -> list[tuple[Column, in
     """Each column with the pod's request. A scalar resource counts only for pods that ask for it."""
     asked = [(column, requests.get(column.resource, 0)) for column in available]
     return [(column, amount) for column, amount in asked if amount or not is_scalar(column.resource)]
+
+
+def scored_resources(asked: list[tuple[Column, int]]) -> list[ScoredResource]:
+    return [ScoredResource(column.free, amount, column.weight) for column, amount in asked]

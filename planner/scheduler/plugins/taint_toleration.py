@@ -4,8 +4,10 @@ from functools import cached_property
 from planner.cluster import PodClass
 from planner.cluster.nodes import Ints
 from planner.cluster.selectors import Toleration
-from planner.scheduler.plugin import MAX_SCORE, Plugin, Uniform, Veto, share_of_largest
+from planner.scheduler.formulas import MAX_SCORE, share_of_largest
+from planner.scheduler.plugin import Plugin, Scores, Uniform, Veto, largest
 from planner.scheduler.state import Nodes
+from planner.scheduler.terms import StaticScore
 
 
 class TaintToleration(Plugin):
@@ -29,5 +31,10 @@ class TaintToleration(Plugin):
             return Uniform(MAX_SCORE)
         return self.state.table.untolerated_count(pod.tolerations, "PreferNoSchedule")
 
-    def score(self, untolerated: Ints, nodes: Ints) -> Ints:
-        return MAX_SCORE - share_of_largest(untolerated[nodes])
+    def score(self, untolerated: Ints, nodes: Ints) -> Scores:
+        taints = untolerated[nodes]
+        scores: Scores = MAX_SCORE - share_of_largest(taints, int(largest(taints)))
+        return scores
+
+    def score_terms(self, untolerated: Ints) -> list[StaticScore]:
+        return [StaticScore(untolerated, "reversed")]

@@ -9,10 +9,11 @@ from pydantic import Field
 from planner.cluster import Pod, PodClass
 from planner.cluster.nodes import Mask
 from planner.cluster.pod_index import Group
-from planner.cluster.selectors import NodeChoice, matches
-from planner.cluster.storage import NO_PROVISIONER, SELECTED_NODE, Claim, PersistentVolume
+from planner.cluster.selectors import NodeChoice, equal_to, matches
+from planner.cluster.storage import NO_PROVISIONER, SELECTED_NODE, Claim, PersistentVolume, Storage
 from planner.scheduler.plugin import Args, Plugin, Rejected, Veto
-from planner.scheduler.state import Nodes
+from planner.scheduler.state import ClaimBindings, Nodes
+from planner.scheduler.terms import Barred, FilterTerm, WaitingClaim
 
 
 class VolumeBindingArgs(Args):
@@ -29,20 +30,6 @@ class VolumeBinding(Plugin):
 
     args_model = VolumeBindingArgs
     all_reasons = True
-
-    @cached_property
-    def _volume_of(self) -> dict[str, str]:
-        """Claims that this run has given an existing volume."""
-        return {}
-
-    @cached_property
-    def _node_of(self) -> dict[str, str]:
-        """Claims that this run has had provisioned for a node."""
-        return {}
-
-    @cached_property
-    def _taken(self) -> set[str]:
-        return set()
 
     @cached_property
     def _unbound_volumes(self) -> dict[str, list[tuple[str, PersistentVolume]]]:
@@ -72,15 +59,31 @@ class VolumeBinding(Plugin):
         return Claims(reachable, sorted(waiting, key=lambda key: claims[key].size))
 
     def filter(self, claims: Claims, nodes: Nodes) -> Iterator[Veto]:
-        reachable = claims.reachable
+        reachable, bindings = claims.reachable, self.state.claims
         for key in claims.waiting:
-            if key in self._volume_of:
-                reachable = reachable & self._reach(self._volume_of[key])
+            if key in bindings.volume_of:
+                reachable = reachable & self._reach(bindings.volume_of[key])
+            elif key in bindings.reach_of:
+                reachable = reachable & self.state.table.matching(bindings.reach_of[key])
         yield ~reachable[nodes], "node(s) didn't match PersistentVolume's node affinity"
         if claims.waiting:
             unmatched, short, _ = self._assign(claims.waiting)
             yield unmatched[nodes], "node(s) didn't find available persistent volumes to bind"
             yield (short & ~unmatched)[nodes], "node(s) did not have enough free storage"
+
+    def filter_terms(self, claims: Claims) -> Iterator[FilterTerm]:
+        yield Barred(~claims.reachable)
+        storage = self.state.cluster.storage
+        for key in claims.waiting:
+            claim = storage.claims[key]
+            possible, has_room = self.provisioning(key)
+            topology_key = None
+            if not claim.is_shareable:
+                topology_key = storage.classes[storage.class_name(claim)].topology_key
+            if selected := claim.metadata.annotations.get(SELECTED_NODE):
+                yield WaitingClaim(key, (), possible & has_room & self._only(selected), topology_key)
+            else:
+                yield WaitingClaim(key, self.volumes_for(key), possible & has_room, topology_key)
 
     def beyond_preemption(self, _: Claims, reason: str) -> bool:
         return True
@@ -90,24 +93,22 @@ class VolumeBinding(Plugin):
 
     def reserve(self, pod: Pod, node: int) -> None:
         if pod.cls.claims and (claims := self.pre_filter(pod.cls)) and claims.waiting:
+            bindings = self.state.claims
             for key, volume, where in self._assign(claims.waiting)[2]:
                 if where[node]:
-                    self._volume_of[key] = volume
-                    self._taken.add(volume)
-            for key in set(claims.waiting) - self._volume_of.keys():
-                if not self.state.cluster.storage.claims[key].is_shareable:
-                    self._node_of[key] = self.state.nodes[node].name
-
-    def reset(self) -> None:
-        for reservations in (self._volume_of, self._node_of, self._taken):
-            reservations.clear()
+                    bindings.volume_of[key] = volume
+                    bindings.taken.add(volume)
+            for key in claims.waiting:
+                has_volume = key in bindings.volume_of or key in bindings.reach_of
+                if not has_volume and not self.state.cluster.storage.claims[key].is_shareable:
+                    bindings.node_of[key] = self.state.nodes[node]
 
     def volumes_for(self, key: str) -> list[tuple[str, Mask]]:
         """The volumes that a waiting claim could take, best first, with the nodes that reach them."""
         storage = self.state.cluster.storage
         claim, found = storage.claims[key], []
         for name, volume in self._unbound_volumes[storage.class_name(claim)]:
-            if name in self._taken or volume.size < claim.size or not _same_mode(claim, volume):
+            if name in self.state.claims.taken or volume.size < claim.size or not _same_mode(claim, volume):
                 continue
             if (reference := volume.spec.claim_ref) is None:
                 if _suits(claim, volume):
@@ -138,13 +139,15 @@ class VolumeBinding(Plugin):
         table, claims = self.state.table, self.state.cluster.storage.claims
         unmatched = short = ~table.everywhere
         taken: dict[str, Mask] = {}
-        choices = []
+        choices, bindings = [], self.state.claims
         for key in waiting:
-            if key in self._volume_of:
+            if key in bindings.volume_of or key in bindings.reach_of:
                 continue
             lacking = table.everywhere
-            if selected := self._node_of.get(key) or claims[key].metadata.annotations.get(SELECTED_NODE):
-                unmatched = unmatched | (np.arange(len(lacking)) != table.index.get(selected))
+            if key in bindings.node_of:
+                unmatched = unmatched | ~self._only(bindings.node_of[key].name)
+            elif selected := claims[key].metadata.annotations.get(SELECTED_NODE):
+                unmatched = unmatched | ~self._only(selected)
             else:
                 for volume, reach in self.volumes_for(key):
                     where = lacking & reach & ~taken.get(volume, np.False_)
@@ -155,10 +158,22 @@ class VolumeBinding(Plugin):
             unmatched, short = unmatched | (lacking & ~possible), short | (lacking & ~room)
         return unmatched, short, choices
 
+    def _only(self, node: str) -> Mask:
+        mask: Mask = self.state.numbers == self.state.table.index.get(node, -1)
+        return mask
+
     def _reach(self, volume: str) -> Mask:
         terms = self.state.cluster.storage.volumes[volume].node_terms
         by_label = terms and tuple(term._replace(name=()) for term in terms)
         return self.state.table.chosen(NodeChoice(terms=by_label))
+
+
+def finish_provisioning(bindings: ClaimBindings, storage: Storage) -> None:
+    """Let the volumes that were being provisioned come to exist, so that their pods can change nodes."""
+    for key, node in bindings.node_of.items():
+        label = storage.classes[storage.class_name(storage.claims[key])].topology_key
+        bindings.reach_of[key] = equal_to({label: node.labels[label]} if label in node.labels else {})
+    bindings.node_of.clear()
 
 
 def _usable(key: str, claim: Claim | None) -> Claim:

@@ -7,6 +7,7 @@ from planner.cluster.pod_index import Group
 from planner.cluster.storage import Disk
 from planner.scheduler.plugin import Plugin, Rejected, Veto
 from planner.scheduler.state import Nodes, Tally
+from planner.scheduler.terms import Avoided
 
 _IN_USE = (
     "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode "
@@ -57,3 +58,10 @@ class VolumeRestrictions(Plugin):
             yield disks.at(nodes) > 0, "node(s) had no available disk"
         if any(users.total for users in exclusive):
             yield self.state.table.everywhere[nodes], _IN_USE
+
+    def filter_terms(self, prepared: tuple[Tally | None, list[Tally]]) -> Iterator[Avoided]:
+        disks, exclusive = prepared
+        if disks:
+            yield Avoided(disks)
+        for users in exclusive:
+            yield Avoided(users, anywhere=True)

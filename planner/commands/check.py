@@ -1,0 +1,149 @@
+"""Can this cluster deploy, and lose a node?"""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+import numpy as np
+
+from planner.cluster import Cluster, InputError, Inputs, Sizing, load
+from planner.cluster.documents import collector_paused
+from planner.cluster.errors import one_of
+from planner.commands.shared import check_survive, require_zones
+from planner.fleet import CatalogSource, load_catalog, node_prices
+from planner.planning.assembly import remarks, scheduler_notes, total_price
+from planner.planning.node_set.choice import REPORTED_TRIALS
+from planner.planning.node_set.demand import Demand
+from planner.planning.node_set.evidence import Goal
+from planner.planning.node_set.fixes import FixFinder
+from planner.planning.node_set.groups import Fleet, Restrictions, like_nodes
+from planner.planning.node_set.options import NodeOptions
+from planner.planning.node_set.own_rules import set_aside_for_own_rules
+from planner.planning.node_set.running import running_groups
+from planner.planning.search import Search
+from planner.planning.trial_summary import summarise
+from planner.results.check import Check
+from planner.results.trial import AtRisk, Survive, Trial
+from planner.scheduler import ConfigSource, Plugin, SchedulerConfig, load_config
+from planner.simulation.acceptance import Exemptions
+from planner.simulation.cluster import SimulatedCluster
+from planner.simulation.seeds import MOST_TRIALS, Seeds
+from planner.simulation.simulator import Simulator
+from planner.simulation.transition import ROLLOUT, Transition
+
+# Shares of the time that is left when each step starts. The fixes get the rest.
+_OWN_RULES_SHARE, _TRIALS_SHARE, _REASONS_SHARE, _FIXES_SHARE = 0.08, 0.6, 0.4, 0.9
+
+
+def check(
+    inputs: Inputs,
+    *,
+    survive: Survive = "node",
+    trials: int = REPORTED_TRIALS,
+    autoscale: Literal["min", "max"] = "min",
+    stand_in: bool = True,
+    scheduler_config: ConfigSource = None,
+    plugins: Sequence[type[Plugin]] = (),
+    catalog: CatalogSource = None,
+    time_limit: float = 30,
+    seed: int = 0,
+    workers: int | None = None,
+) -> Check:
+    """Play trials on the cluster as it is, and name each workload at risk with a fix where one is found.
+
+    There are fewer than `trials` if the time limit comes first.
+    """
+    search = Search(time_limit, seed, workers=workers)
+    check_survive(survive)
+    one_of("--autoscale", autoscale, ("min", "max"))
+    if not 1 <= trials <= MOST_TRIALS:
+        raise InputError(f"--trials {trials}: must be from 1 to {MOST_TRIALS:,}")
+    cluster = load(inputs, Sizing(stand_in, autoscale))
+    cluster.require_nodes()
+    cluster.require_pods()
+    require_zones(survive, [node.zone for node in cluster.nodes])
+    config, prices = load_config(scheduler_config, plugins), node_prices(cluster.nodes, catalog)
+    with collector_paused():
+        trial = _trial(cluster, config, prices, Goal(survive), trials, search)
+    notes = scheduler_notes(cluster.pods, config)
+    if trial.orders < trials:
+        notes.append(
+            f"The time allowed only {trial.orders:,} of {trials:,} trials; raise --time-limit for more"
+        )
+    return Check(
+        trial=trial,
+        nodes=len(cluster.nodes),
+        pods=len(cluster.pods),
+        cost_hourly=total_price(cluster.nodes, prices),
+        currency="$" if catalog is None else load_catalog(catalog).currency,
+        stand_in_pods=sum(pod.cls.demand.lacks_request for pod in cluster.pods) if stand_in else 0,
+        seconds=round(search.elapsed, 3),
+        **remarks(cluster, notes),
+    )
+
+
+def _trial(
+    cluster: Cluster,
+    config: SchedulerConfig,
+    prices: Mapping[str, float],
+    goal: Goal,
+    trials: int,
+    search: Search,
+) -> Trial:
+    budget, threads, seeds = search.budget, search.threads, Seeds(search.seed)
+    simulator, options = _with_nodes_to_add(cluster, config, prices)
+    exemptions = Exemptions(simulator.nothing_allowed())
+    # A pod that never gets a node is reported whatever the cause, so only the later events are excused.
+    if goal.survive != "none":
+        set_aside_for_own_rules(
+            simulator, options, goal, exemptions, ROLLOUT, seeds, budget.share(_OWN_RULES_SHARE), threads
+        )
+    today, rules = Transition(np.arange(len(cluster.nodes))), exemptions.rules(stops_at_failure=False)
+    report = simulator.run(
+        today, goal.survive, rules, seeds.fresh(trials), budget.share(_TRIALS_SHARE), threads
+    )
+    trial = summarise(simulator, today, goal.survive, report, exemptions, budget.share(_REASONS_SHARE))
+
+    def hourly(added: Fleet) -> float | None:
+        nodes = [
+            simulator.cluster.nodes[options.groups[group].running[0]]
+            for group, n in added.items()
+            for _ in range(n)
+        ]
+        return total_price(nodes, prices)
+
+    risks, finder = (
+        exemptions.violations(report),
+        FixFinder(simulator, options, goal, exemptions, seeds, threads),
+    )
+    fixes = finder.find(risks, report.trials, hourly, budget.share(_FIXES_SHARE))
+    for risk, found in zip(risks, trial.at_risk, strict=True):
+        found.fix = fixes.get(risk)
+    _add_pending_daemons(trial, simulator.cluster)
+    return trial
+
+
+def _with_nodes_to_add(
+    cluster: Cluster, config: SchedulerConfig, prices: Mapping[str, float]
+) -> tuple[Simulator, NodeOptions]:
+    """The nodes on offer are more of those that run today."""
+    like = like_nodes(cluster, prices)
+    samples = [nodes[0] for nodes in like.values()]
+    on_offer = [node for node in samples if not (node.unschedulable or node.is_control_plane)]
+    simulator = Simulator(SimulatedCluster(cluster, config, on_offer))
+    numbers = {node: len(cluster.nodes) + position for position, node in enumerate(on_offer)}
+    if len(prices) < len(cluster.nodes):
+        prices = dict.fromkeys(cluster.node_named, 1.0)
+    demand = Demand(simulator)
+    groups = running_groups(demand, like, prices, templates=[numbers.get(node) for node in samples])
+    return simulator, NodeOptions(demand, groups, Restrictions())
+
+
+def _add_pending_daemons(trial: Trial, cluster: SimulatedCluster) -> None:
+    """A DaemonSet's pod that its node does not take is Pending in every trial."""
+    found: dict[str, AtRisk] = {}
+    for pod, reason in cluster.pending_daemons.items():
+        found.setdefault(
+            pod.workload, AtRisk(workload=pod.workload, event="reach", share=1, pods=0, reason=reason)
+        ).pods += 1
+    if found:
+        trial.fitted, trial.at_risk = 0, [*found.values(), *trial.at_risk]

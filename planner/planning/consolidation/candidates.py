@@ -1,0 +1,95 @@
+"""The cluster as a drain sees it: which nodes can go, what each would move, and why the others stay."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from planner.cluster import Cluster, Pod, PodClass
+from planner.cluster.eviction import Blocker, EvictionRules, is_tenant
+from planner.cluster.nodes import Ints, Mask
+from planner.cluster.selectors import tolerates_cordon
+from planner.results.consolidation import Blocked
+from planner.results.plan import Basis
+from planner.scheduler import Framework, Scheduler, SchedulerConfig, daemons_first
+from planner.scheduler.plugins.node_resources_fit import NodeResourcesFit
+from planner.scheduler.plugins.volume_binding import VolumeBinding
+from planner.scheduler.state import ALL
+
+
+class DrainCandidates:
+    """Nodes are numbered as in any scheduler State of the cluster."""
+
+    def __init__(
+        self, cluster: Cluster, config: SchedulerConfig, basis: Basis, prices: Mapping[str, float]
+    ) -> None:
+        self.cluster, self.config, self._prices = cluster, config, prices
+        # Its state holds only what belongs to the nodes, so it tells where a pod could ever go.
+        self.bare = Framework(cluster, config)
+        self.nodes, self.index = self.bare.state.nodes, self.bare.state.table.index
+        self.tenants: list[list[Pod]] = [[] for _ in self.nodes]
+        for pod in cluster.bound:
+            if is_tenant(pod):
+                self.tenants[self.index[pod.node or ""]].append(pod)
+            else:
+                self.bare.state.place(pod, self.index[pod.node or ""])
+        self.moves: Ints = np.array([len(pods) for pods in self.tenants], np.int64)
+        self._usable: dict[PodClass, Mask] = {}
+        self.blocked = list(self._blocked(EvictionRules(basis.evict, basis.keep)))
+        self.drainable: Mask = np.ones(len(self.nodes), np.bool_)
+        self.drainable[[self.index[each.node] for each in self.blocked]] = False
+        # Pending pods that find a node today must find one after the cordon too; the others are left.
+        self.arrivals: dict[Pod, int] = {}
+        self.left: dict[Pod, str] = {}
+        if cluster.pending:
+            scheduler = Scheduler(cluster, config)
+            outcome = scheduler.run(daemons_first(cluster.pending), preempt=False)
+            self.arrivals = {step.pod: self.index[step.node] for step in outcome.steps}
+            self.left = scheduler.reasons(outcome.pending)
+
+    def usable(self, cls: PodClass) -> Mask:
+        """The nodes that would take the pod if no other tenant were in its way."""
+        if (usable := self._usable.get(cls)) is None:
+            route = self.bare.route(cls)
+            usable = ~route.barred
+            for plugin, prepared in route.filters:
+                if type(plugin) in (NodeResourcesFit, VolumeBinding):
+                    for failed, _ in plugin.filter(prepared, ALL):
+                        usable &= ~np.asarray(failed)
+            self._usable[cls] = usable
+        return usable
+
+    def _blocked(self, rules: EvictionRules) -> Iterator[Blocked]:
+        for node in self.nodes:
+            if blocker := rules.node_blocker(node):
+                yield self._row(node.name, None, blocker)
+        pinned = set()
+        for pod, blocker in rules.pod_blockers(self.cluster):
+            if blocker.override or is_tenant(pod):
+                yield self._row(pod.node or "", pod.key, blocker)
+            if blocker.cause == "pinned":
+                pinned.add(pod)
+        for number, pods in enumerate(self.tenants):
+            for pod in pods:
+                if pod not in pinned and (obstacle := self._obstacle(pod, number)):
+                    yield self._row(pod.node or "", pod.key, Blocker("pinned", obstacle))
+
+    def _row(self, node: str, pod: str | None, blocker: Blocker) -> Blocked:
+        price = self._prices.get(node)
+        return Blocked(
+            node=node,
+            price_hourly=price,
+            pod=pod,
+            reason=blocker.reason,
+            override=blocker.override,
+            cause=blocker.cause,
+        )
+
+    def _obstacle(self, pod: Pod, home: int) -> str | None:
+        if tolerates_cordon(pod.cls.tolerations):
+            return "it tolerates a cordon, so the scheduler may put it back on a drained node"
+        usable = self.usable(pod.cls)
+        if np.count_nonzero(usable) > usable[home]:
+            return None
+        others = (node for node in range(len(self.nodes)) if node != home)
+        reasons = self.bare.reasons_at(pod, next(others)) if len(self.nodes) > 1 else []
+        return "no other node can take it" + (f" ({reasons[0]})" if reasons else "")

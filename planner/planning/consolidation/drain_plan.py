@@ -1,0 +1,175 @@
+"""Shares out the time of `consolidate`, and writes the chosen drain as a plan."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from planner.cluster import Cluster
+from planner.cluster.eviction import is_tenant
+from planner.cluster.snapshot_listing import COLLECT_BUDGETS, shows_all
+from planner.planning.assembly import assemble, final_nodes, nodes_in_use, risks, scheduler_notes
+from planner.planning.consolidation.drains import DrainChooser
+from planner.planning.node_set.choice import Choice
+from planner.planning.node_set.margin import margins
+from planner.planning.node_set.placements import best_reach
+from planner.planning.restarts import restarted_workloads
+from planner.planning.search import in_user_units
+from planner.planning.trial_summary import summarise
+from planner.results.consolidation import Consolidation, Drained, Safety
+from planner.results.plan import Plan
+from planner.results.trial import Trial
+from planner.runtime.budget import Budget
+from planner.scheduler import Step
+
+# Shares of the time that is left when each step starts.
+_SEARCH_SHARE, _PLACING_SHARE, _REASONS_SHARE, _BLOCKERS_SHARE, _MARGINS_SHARE = 0.75, 0.2, 0.2, 0.55, 0.7
+# Writing and checking the plan takes at most about this multiple of the time that the simulator's tables did.
+_FINISHING_COST = 1.2
+
+
+def drain_plan(drains: DrainChooser) -> Consolidation:
+    cluster, chooser, simulator = drains.cluster, drains.chooser, drains.simulator
+    budget = drains.search.budget.less(_FINISHING_COST * simulator.seconds_to_build)
+    choice = drains.choose(budget.share(_SEARCH_SHARE))
+    if choice.interrupted:
+        budget = Budget(0)
+    if (steps := _steps(drains, choice, budget.share(_PLACING_SHARE))) is None:
+        drains.notes.append("A drain passed its trials, but no valid plan could be written for it")
+        choice, steps = chooser.keep_today(), _arrivals(drains)
+    trial = summarise(
+        simulator,
+        choice.transition,
+        chooser.goal.survive,
+        choice.report,
+        choice.exemptions,
+        budget.share(_REASONS_SHARE),
+    )
+    drained = choice.transition.drained
+    plan = _plan(drains, choice, steps)
+    causes = drains.blocker_causes(choice, budget.share(_BLOCKERS_SHARE))
+    found = (
+        []
+        if plan.summary.status == "optimal"
+        else list(margins(chooser, choice, drains.hourly, budget.share(_MARGINS_SHARE)))
+    )
+    saving = drains.saving(drained, drains.basis.max_moves, trial.orders)
+    return Consolidation(
+        **dict(plan),
+        trial=trial,
+        margins=found,
+        restarts=restarted_workloads(cluster, set(plan.drain)),
+        cut_short=choice.is_cut_short,
+        saving=saving,
+        safety=_safety(drains, trial, choice),
+        limited_by=list(dict.fromkeys(each.workload for each in found)),
+        drained=[_drained(drains, node) for node in drained.tolist()],
+        blockers=causes,
+        blocked=sorted(drains.candidates.blocked, key=lambda each: (-(each.price_hourly or 0), each.node)),
+        savings_by_budget=[*drains.smaller_drains(choice, budget), saving],
+    )
+
+
+def _arrivals(drains: DrainChooser) -> list[Step]:
+    return [Step(pod, drains.candidates.nodes[node].name) for pod, node in drains.candidates.arrivals.items()]
+
+
+def _steps(drains: DrainChooser, choice: Choice, budget: Budget) -> list[Step] | None:
+    """A plan's moved pods all leave before any is placed, so its steps come from a trial that does the same."""
+    if not len(choice.transition.drained):
+        return _arrivals(drains)
+    cluster = drains.simulator.cluster
+    gone = {cluster.nodes[node].name for node in choice.transition.drained.tolist()}
+    for largest_first in (False, True):
+        transition = replace(choice.transition, reach="together", largest_first=largest_first)
+        runner = best_reach(drains.simulator, transition, drains.chooser.seeds, budget)
+        if runner.has_placed_all():
+            steps = [
+                Step(cluster.pods[pod], cluster.nodes[runner.nodes[node]].name)
+                for pod, node in runner.placements()
+            ]
+            return [step for step in cluster.daemon_steps if step.node not in gone] + steps
+    return None
+
+
+def _plan(drains: DrainChooser, choice: Choice, steps: Sequence[Step]) -> Plan:
+    candidates, cluster, costs = drains.candidates, drains.cluster, drains.costs
+    names = [candidates.nodes[node].name for node in choice.transition.drained.tolist()]
+    gone, where = set(names), final_nodes(cluster, steps)
+    in_use = nodes_in_use(where) - gone
+    # The bound is on all nodes that stay, of which those that are blocked and empty may not be in use.
+    idle = ~candidates.drainable & (candidates.moves == 0)
+    lowest = max(int(costs[~idle].sum()) - drains.most_saved, 0) if in_use else 0
+    cost = int(costs[[candidates.index[name] for name in in_use]].sum())
+    saves_most = costs[choice.transition.drained].sum() >= drains.most_saved
+    is_optimal = saves_most and cost <= lowest and not candidates.left and choice.shortfall is None
+    plan = assemble(
+        cluster,
+        steps,
+        {pod: why for pod, why in candidates.left.items() if pod.only_node not in gone},
+        basis=drains.basis,
+        prices=drains.prices,
+        fleet=[node for node in cluster.nodes if node.name in in_use],
+        notes=[
+            *drains.notes,
+            *scheduler_notes([step.pod for step in steps], candidates.config),
+            *_warnings(cluster, gone),
+        ],
+        status="optimal" if is_optimal else "feasible",
+        objective=drains.objective,
+        lower_bound=in_user_units(drains.objective, lowest),
+        interrupted=choice.interrupted,
+    )
+    plan.drain = names
+    after = {pod: node for pod, node in where.items() if node not in gone}
+    plan.risks = {"today": risks(cluster, final_nodes(cluster, ())), "plan": risks(cluster, after)}
+    return plan
+
+
+def _drained(drains: DrainChooser, number: int) -> Drained:
+    node = drains.candidates.nodes[number]
+    return Drained(
+        node=node.name,
+        instance_type=node.instance_type,
+        zone=node.zone,
+        provider_id=node.provider_id or None,
+        price_hourly=drains.prices.get(node.name),
+        moves=int(drains.candidates.moves[number]),
+    )
+
+
+def _safety(drains: DrainChooser, trial: Trial, choice: Choice) -> Safety:
+    cluster, fleet = drains.cluster, choice.transition.fleet
+    zones = {drains.candidates.nodes[node].zone for node in fleet.tolist()} - {None}
+    losses = {"node": len(fleet), "zone": len(fleet) + len(zones)}.get(trial.survive, 0)
+    return Safety(
+        survive=trial.survive,
+        orders=trial.orders,
+        survived=trial.fitted,
+        losses=losses,
+        losses_possible=losses,
+        fragile=trial.excused,
+        stand_in_pods=sum(pod.cls.demand.lacks_request for pod in cluster.pods)
+        if cluster.sizing.stand_in
+        else 0,
+        budgets_seen=shows_all(cluster.manifests, "PodDisruptionBudget"),
+    )
+
+
+def _warnings(cluster: Cluster, drained: Collection[str]) -> list[str]:
+    notes = []
+    if not shows_all(cluster.manifests, "PodDisruptionBudget"):
+        notes.append(
+            "No PodDisruptionBudgets could be seen, and one may stop a drain; "
+            f"add to the input what this saves: {COLLECT_BUDGETS}"
+        )
+    leaving = [pod for pod in cluster.bound if pod.node in drained and not pod.cls.is_overhead]
+    if agents := [pod for pod in leaving if not is_tenant(pod) and not pod.cls.terminating]:
+        notes.append(
+            f"Pods that go with their drained node, for which their controller made them: {len(agents):,}, "
+            f"such as {agents[0].key}"
+        )
+    if unowned := [pod for pod in leaving if pod.cls.controller is None]:
+        notes.append(
+            f"Drained pods that no controller will recreate: {len(unowned):,}, such as {unowned[0].key}; "
+            "the plan keeps room for them"
+        )
+    return notes

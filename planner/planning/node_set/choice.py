@@ -1,0 +1,264 @@
+"""Chooses a fleet: measures today's, searches each part of the cluster, and tries the result on fresh seeds."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from random import Random
+
+import numpy as np
+
+from planner.planning.node_set.evidence import FleetTester, Goal
+from planner.planning.node_set.groups import Fleet
+from planner.planning.node_set.growth import Shortfall
+from planner.planning.node_set.options import NodeOptions
+from planner.planning.node_set.own_rules import set_aside_for_own_rules
+from planner.planning.node_set.parts import Part, split
+from planner.planning.node_set.search import PRICE_OF_SAFETY, FleetSearch
+from planner.results.trial import SAFE_SHARE
+from planner.runtime.budget import Budget
+from planner.simulation.acceptance import Exemptions
+from planner.simulation.cluster import NO_NODE
+from planner.simulation.report import TrialReport
+from planner.simulation.seeds import Seeds
+from planner.simulation.simulator import Simulator
+from planner.simulation.transition import EVENTS, REACH, Transition
+
+REPORTED_TRIALS = 1000
+# The search aims at half the failures that a safe fleet may have, because it favours the lucky.
+FAILURE_SHARE = (1 - SAFE_SHARE) / 2
+_LEAST_FAILURE_SHARE = 0.002  # for one part
+# A fleet that fails more of its fresh trials than this is too near the limit to be reported as it is.
+_COMFORTABLE_SHARE = 0.04
+# Today's fleet stays unless another saves this share of its price.
+_LEAST_SAVING = 0.008
+# With fewer trials than this in its last round, the search cannot see failures that matter, so nodes are added.
+_ENOUGH_TRIALS = 120
+# Shares of the time that is left when each step starts.
+_OWN_RULES_SHARE, _TODAY_SHARE, _GROWTH_SHARE, _MOST_FINAL_SHARE = 0.04, 0.08, 0.6, 0.25
+_SECONDS_AFTER_INTERRUPT = 1.5
+
+
+@dataclass
+class Choice:
+    fleet: Fleet
+    transition: Transition
+    report: TrialReport  # of seeds that the search never saw
+    exemptions: Exemptions
+    shortfall: Shortfall | None = None  # why the fleet is not safe
+    is_cut_short: bool = False  # the time allowed few trials, so the fleet has more margin than it may need
+    interrupted: bool = False
+
+
+class FleetChooser:
+    def __init__(
+        self,
+        simulator: Simulator,
+        options: NodeOptions,
+        goal: Goal,
+        seed: int,
+        threads: int,
+        places_all: bool,
+    ) -> None:
+        """With `places_all`, pods that today's fleet leaves Pending must get nodes too."""
+        self.simulator, self.options, self.goal, self.threads = simulator, options, goal, threads
+        self.seeds, self._rng, self._places_all = Seeds(seed), Random(seed), places_all
+        self.exemptions = Exemptions(simulator.nothing_allowed())
+        self.parts = split(options)
+        self.fleet: Fleet = dict(options.today)
+        self._searches: dict[int, FleetSearch] = {}
+        self._safe_today: set[int] = set()  # parts
+        self._today: TrialReport | None = None
+        self._seconds_per_trial = 0.0
+        self._is_cut_short = False
+
+    def measure_today(self, budget: Budget, as_it_is: Simulator | None = None) -> None:
+        """Find the workloads to set aside. `as_it_is` has today's nodes, if `simulator` has changed them."""
+        cluster, options = self.simulator.cluster, self.options
+        if not cluster.today_size or not cluster.pods:
+            self._set_aside_for_own_rules(budget)
+            self._safe_today = set() if cluster.pods else set(range(len(self.parts)))
+            return
+        transition, rules = (
+            Transition(np.arange(cluster.today_size)),
+            self.exemptions.rules(stops_at_failure=False),
+        )
+        seeds, share = self.seeds.fresh(REPORTED_TRIALS), budget.share(_TODAY_SHARE)
+        report = (as_it_is or self.simulator).run(
+            transition, self.goal.survive, rules, seeds, share, self.threads
+        )
+        self._seconds_per_trial = report.seconds / report.trials
+        has_pending = any(event == REACH for _, event in report.failures)
+        is_whole = sum(options.today.values()) == cluster.today_size and as_it_is is None
+        if has_pending or (report.failures and self._seconds_per_trial < _OWN_RULES_SHARE * budget.remaining):
+            self._set_aside_for_own_rules(budget)
+        violations = self.exemptions.violations(report)
+        in_groups = np.zeros(len(cluster.nodes) + 1, np.bool_)
+        in_groups[[*options.nodes(options.today), NO_NODE]] = True
+        for number, part in enumerate(self.parts):
+            own = set(part.workloads.tolist())
+            failures = {risk: each for risk, each in violations.items() if risk[0] in own}
+            unplaced = sum(each.trials for (_, event), each in failures.items() if event == REACH)
+            # Where pods are Pending, all workloads are short of room, and that is no reason to excuse any.
+            if self._places_all and unplaced > FAILURE_SHARE * report.trials:
+                continue
+            for risk, each in failures.items():
+                self.exemptions.allow_no_worse(risk, each, report.trials)
+            homes = cluster.homes[np.isin(cluster.workload_of[: len(cluster.pods)], part.workloads)]
+            if as_it_is is None and in_groups[homes].all() and (is_whole or NO_NODE not in homes):
+                self._safe_today.add(number)
+        self._today = report if is_whole else None
+
+    def _set_aside_for_own_rules(self, budget: Budget) -> None:
+        share = budget.share(_OWN_RULES_SHARE)
+        report = set_aside_for_own_rules(
+            self.simulator, self.options, self.goal, self.exemptions, REACH, self.seeds, share, self.threads
+        )
+        self._seconds_per_trial = self._seconds_per_trial or report.seconds / report.trials
+
+    def choose(self, hints: Sequence[Fleet], budget: Budget, on_progress: Callable[[Fleet], None]) -> Choice:
+        """`hints` are fleets that are known to hold the pods when these are packed well."""
+        # Three times the reported trials allow for two fleets that turn out to need more nodes.
+        final_seconds = 3 * REPORTED_TRIALS * self._seconds_per_trial / self.threads
+        searching = budget.less(
+            min(final_seconds, max(_MOST_FINAL_SHARE * budget.remaining, self._seconds_per_trial))
+        )
+        interrupted = False
+        try:
+            self._search_parts(hints, searching, on_progress)
+        except KeyboardInterrupt:
+            interrupted, budget = True, Budget(min(budget.remaining, _SECONDS_AFTER_INTERRUPT))
+            self._search_parts(hints, Budget(0), lambda _: None)
+        for number, search in self._searches.items():
+            self._set_part(number, search.best.fleet)
+        today = self.options.today
+        if len(self._safe_today) == len(self.parts) and self._today is not None:
+            if (
+                self.options.price(self.fleet) > (1 - _LEAST_SAVING) * self.options.price(today)
+                and self._buys_nodes
+            ):
+                self.fleet = dict(today)
+        choice = self._confirm(budget)
+        choice.interrupted = interrupted
+        return choice
+
+    def keep_today(self) -> Choice:
+        self.fleet = dict(self.options.today)
+        return self._try_afresh(Budget(0))
+
+    @property
+    def _buys_nodes(self) -> bool:
+        return any(count > self.options.today.get(group, 0) for group, count in self.fleet.items())
+
+    def new_search(
+        self, options: NodeOptions, part: Part, exemptions: Exemptions, failure_share: float
+    ) -> FleetSearch:
+        others, seeds = part.outside(self.fleet), self.seeds.fresh()
+        tester = FleetTester(self.simulator, options, part, others, self.goal, exemptions, seeds)
+        return FleetSearch(tester, failure_share, self._rng, self.threads)
+
+    def _search_parts(
+        self, hints: Sequence[Fleet], budget: Budget, on_progress: Callable[[Fleet], None]
+    ) -> None:
+        """Search the small parts first: they finish early, and leave their time to the large ones."""
+        demand = self.options.demand
+        sizes = [int(demand.counts[part.shapes].sum()) + 1 for part in self.parts]
+        prices = [
+            max(self.options.price(part.of(fleet)) for fleet in (self.options.today, *hints))
+            for part in self.parts
+        ]
+        shares = [
+            (size / sum(sizes) + price / (sum(prices) or 1)) / 2
+            for size, price in zip(sizes, prices, strict=True)
+        ]
+        waiting = sorted(set(range(len(self.parts))) - self._searches.keys(), key=shares.__getitem__)
+        for position, number in enumerate(waiting):
+            own = budget.share(shares[number] / sum(shares[other] for other in waiting[position:]))
+            part = self.parts[number]
+            failure_share = max(FAILURE_SHARE * shares[number] / sum(shares), _LEAST_FAILURE_SHARE)
+            search = self.new_search(self.options, part, self.exemptions, failure_share)
+            search.tester.seconds_per_trial = self._seconds_per_trial * sizes[number] / sum(sizes)
+            own_hints = [part.of(hint) for hint in hints]
+            if number not in self._safe_today or not search.start_from_today():
+                self._safe_today.discard(number)
+                starts = [start for start in (part.of(self.options.today), *own_hints) if start]
+                search.grow_from(starts, search.rounds(own)[0][0].trials, own.share(_GROWTH_SHARE))
+            self._searches[number] = search
+            rounds = search.rounds(own)
+
+            def report(number: int = number) -> None:
+                self._set_part(number, self._searches[number].best.fleet)
+                on_progress(self.fleet)
+
+            search.improve(rounds, own_hints, own, report)
+            if rounds[-1][0].trials < _ENOUGH_TRIALS and len(part.workloads):
+                self._is_cut_short = True
+                trials = max(search.best.report.trials, 1)
+                search.enlarge(PRICE_OF_SAFETY * math.log(max(_ENOUGH_TRIALS / trials, 1)))
+            self._set_part(number, search.best.fleet)
+
+    def _set_part(self, number: int, fleet: Fleet) -> None:
+        self.fleet = self.parts[number].outside(self.fleet) | fleet
+
+    def _confirm(self, budget: Budget) -> Choice:
+        """Try the fleet on fresh seeds. While it does not pass with ease, add nodes and try again."""
+        share, passing = PRICE_OF_SAFETY, None
+        while True:
+            choice = self._try_afresh(budget.share(0.6))
+            report, failed = choice.report, choice.exemptions.failed(choice.report)
+            if failed <= (1 - SAFE_SHARE) * report.trials:
+                if (
+                    failed <= _COMFORTABLE_SHARE * report.trials
+                    or passing
+                    or budget.remaining < report.seconds
+                ):
+                    return choice
+                passing = choice
+            if shortfalls := [search.shortfall for search in self._searches.values() if search.shortfall]:
+                choice.shortfall = shortfalls[0]
+                return passing or choice
+            is_last = budget.remaining <= report.seconds / report.trials
+            before = self.fleet
+            self._add_nodes_for(choice, math.inf if is_last else share)
+            if self.fleet == before:
+                choice.shortfall = "time" if is_last else "limits"
+                return passing or choice
+            if passing and (is_last or self.options.price(self.fleet) > 1.02 * self.options.price(before)):
+                return passing
+            share *= 2 * max(1, _ENOUGH_TRIALS / report.trials) ** 0.25
+
+    def _add_nodes_for(self, choice: Choice, share: float) -> None:
+        """With an infinite share, go back to today's nodes where those are safe, and change nothing else."""
+        violations = choice.exemptions.violations(choice.report)
+        # Rare failures are left alone while others are far more frequent.
+        most = max(each.trials for each in violations.values())
+        failing = [
+            workload
+            for (workload, _), each in violations.items()
+            if 4 * each.trials >= most or share == math.inf
+        ]
+        for number, part in enumerate(self.parts):
+            if own := [workload for workload in failing if workload in part.workloads]:
+                if share < math.inf:
+                    self._set_part(
+                        number, self._searches[number].with_margin(part.of(self.fleet), own, share)
+                    )
+                elif number in self._safe_today:
+                    self._set_part(number, part.of(self.options.today))
+
+    def _try_afresh(self, budget: Budget) -> Choice:
+        exemptions, options = self.exemptions.copy(), self.options
+        for number in self._safe_today:
+            part = self.parts[number]
+            if part.of(self.fleet) == part.of(options.today):
+                # These are today's nodes, so whatever fails on them fails today.
+                exemptions.waive(part.workloads.tolist(), range(len(EVENTS)))
+        transition = self.goal.transition(options, self.fleet)
+        if self._today and self.fleet == options.today and len(self._safe_today) == len(self.parts):
+            report = TrialReport(
+                self._today.trials, 0, seconds=self._today.seconds, failures=self._today.failures
+            )
+            transition = Transition(np.arange(self.simulator.cluster.today_size))
+        else:
+            rules, seeds = exemptions.rules(stops_at_failure=False), self.seeds.fresh(REPORTED_TRIALS)
+            report = self.simulator.run(transition, self.goal.survive, rules, seeds, budget, self.threads)
+        return Choice(dict(self.fleet), transition, report, exemptions, is_cut_short=self._is_cut_short)

@@ -1,0 +1,152 @@
+"""Puts fleets to trials, and keeps what is known of each."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from planner.planning.node_set.groups import Fleet
+from planner.planning.node_set.options import NodeOptions
+from planner.planning.node_set.parts import Part
+from planner.results.trial import Survive
+from planner.runtime.budget import Budget
+from planner.simulation.acceptance import Exemptions
+from planner.simulation.report import TrialReport
+from planner.simulation.simulator import SLICE_SECONDS, Simulator
+from planner.simulation.transition import Reach, Transition
+
+
+class Goal(NamedTuple):
+    """What a fleet has to get through."""
+
+    survive: Survive
+    reach: Reach = "drain"
+    largest_first: bool = False
+
+    def transition(self, options: NodeOptions, fleet: Fleet) -> Transition:
+        nodes = options.nodes(fleet)
+        return Transition(
+            nodes, self.drained(options, nodes), reach=self.reach, largest_first=self.largest_first
+        )
+
+    def drained(self, options: NodeOptions, staying: np.ndarray) -> np.ndarray:
+        """From scratch, the nodes that go are deleted before any pod arrives."""
+        return staying[:0] if self.reach == "fromScratch" else options.drained(staying)
+
+
+class Standard(NamedTuple):
+    """A fleet meets this if it fails at most `failure_share` of `trials` trials."""
+
+    trials: int
+    failure_share: float
+
+    def most_failed(self, trials: int) -> int:
+        """Return how many of the first `trials` may fail before the fleet is given up."""
+        expected = self.failure_share * trials
+        final = self.failure_share * max(trials, self.trials)
+        return math.floor(min(expected + 1.5 * math.sqrt(expected) + 0.8, final))
+
+
+@dataclass(eq=False)
+class Candidate:
+    fleet: Fleet
+    cost: float
+    report: TrialReport = field(default_factory=TrialReport)
+    failed: int = 0
+    is_running: bool = False  # a thread is trying it
+
+    def meets(self, standard: Standard) -> bool:
+        return self.report.trials >= standard.trials and not self.misses(standard)
+
+    def misses(self, standard: Standard) -> bool:
+        return self.failed > standard.most_failed(self.report.trials)
+
+
+class FleetTester:
+    """Tries fleets of one part of a cluster, beside the nodes that the other parts have."""
+
+    def __init__(
+        self,
+        simulator: Simulator,
+        options: NodeOptions,
+        part: Part,
+        others: Fleet,
+        goal: Goal,
+        exemptions: Exemptions,
+        seeds: range,
+    ) -> None:
+        self.simulator, self.options, self.part, self.goal = simulator, options, part, goal
+        self.exemptions, self.seeds = exemptions, seeds
+        self._other_nodes = options.nodes(others)
+        self._other_running = np.array(
+            [n for g in part.outside(options.today) for n in options.groups[g].running], np.int64
+        )
+        self.candidates: dict[frozenset[tuple[int, int]], Candidate] = {}
+        self.seconds_per_trial = 0.0  # of the latest that held, or of any until one has
+
+    def candidate(self, fleet: Fleet) -> Candidate:
+        key = frozenset(fleet.items())
+        return self.candidates.get(key) or self.candidates.setdefault(
+            key, Candidate(fleet, self.options.cost(fleet))
+        )
+
+    def transition(self, fleet: Fleet) -> Transition:
+        nodes, goal = self.options.nodes(fleet), self.goal
+        drained = goal.drained(self.options, np.concatenate([nodes, self._other_running]))
+        return Transition(
+            nodes, drained, self.part.workloads, self._other_nodes, goal.reach, goal.largest_first
+        )
+
+    def examine(self, candidate: Candidate, standard: Standard, budget: Budget) -> bool:
+        """Add trials until the candidate meets the standard or misses it. Return whether it meets it."""
+        if candidate.is_running or candidate.misses(standard) or candidate.meets(standard):
+            return candidate.meets(standard)
+        candidate.is_running = True
+        runner = self.simulator.runner(self.transition(candidate.fleet), self.goal.survive)
+        rules = self.exemptions.rules(stops_at_failure=True)
+        while (done := candidate.report.trials) < standard.trials and not candidate.misses(standard):
+            if budget.remaining <= self.seconds_per_trial:
+                break
+            # The batches grow, so that a poor fleet is given up after few trials.
+            batch = min(standard.trials - done, done + 8, self._trials_in_slice)
+            seeds = self.seeds[done : done + batch]
+            self._add(
+                candidate,
+                runner.run(rules, seeds, standard.most_failed(done + batch // 2) - candidate.failed),
+            )
+        candidate.is_running = False
+        return candidate.meets(standard)
+
+    def sample(self, candidate: Candidate, trials: int) -> None:
+        """Add some trials whatever their outcome, to estimate the candidate's share of failures better."""
+        if not candidate.is_running:
+            candidate.is_running = True
+            runner, done = (
+                self.simulator.runner(self.transition(candidate.fleet), self.goal.survive),
+                candidate.report.trials,
+            )
+            seeds = self.seeds[done : done + min(trials, self._trials_in_slice)]
+            self._add(candidate, runner.run(self.exemptions.rules(stops_at_failure=True), seeds))
+            candidate.is_running = False
+
+    def survey(self, fleet: Fleet, trials: int) -> TrialReport:
+        """Play a few trials to their end, to learn of all that fails."""
+        runner = self.simulator.runner(self.transition(fleet), self.goal.survive)
+        report = runner.run(
+            self.exemptions.rules(stops_at_failure=False), self.seeds[: min(trials, self._trials_in_slice)]
+        )
+        self.seconds_per_trial = report.seconds / report.trials
+        return report
+
+    @property
+    def _trials_in_slice(self) -> int:
+        return max(int(SLICE_SECONDS / self.seconds_per_trial), 1) if self.seconds_per_trial else 1
+
+    def _add(self, candidate: Candidate, part: TrialReport) -> None:
+        # Other threads read the report, so it is replaced and never changed.
+        report = replace(candidate.report, failures=dict(candidate.report.failures))
+        report.add(part)
+        candidate.report, candidate.failed = report, self.exemptions.failed(report)
+        if not part.failed or not self.seconds_per_trial:
+            self.seconds_per_trial = part.seconds / part.trials

@@ -1,0 +1,139 @@
+"""The smallest changes that can be shown to take a workload out of risk."""
+
+from collections.abc import Callable, Iterator, Mapping
+from itertools import count
+
+from planner.cluster.rollouts import Strategy
+from planner.planning.node_set.evidence import Goal
+from planner.planning.node_set.groups import Fleet
+from planner.planning.node_set.options import NodeOptions
+from planner.results.trial import Fix
+from planner.runtime.budget import Budget
+from planner.simulation.acceptance import Exemptions
+from planner.simulation.report import Failures, Risk
+from planner.simulation.seeds import Seeds
+from planner.simulation.simulator import Simulator
+from planner.simulation.transition import ROLLOUT, Transition
+
+_WITHOUT_SURGE = Strategy("rolling", max_surge="0", max_unavailable="1")
+_FIRST_TRIALS, _TRIALS = 12, 300
+# A fix works if the workload fails at most this share of the trials, and under a tenth of what it did.
+_MOST_SHARE = 0.01
+# No fix adds more nodes than this multiple of those of its kind, or than the least below.
+_MOST_GROWTH, _ALWAYS_TRIED = 2, 6
+
+
+class FixFinder:
+    """Tries a rollout without surge, and more nodes like those of today, in order of cost."""
+
+    def __init__(
+        self,
+        simulator: Simulator,
+        options: NodeOptions,
+        goal: Goal,
+        exemptions: Exemptions,
+        seeds: Seeds,
+        threads: int,
+    ) -> None:
+        self._simulator, self._options, self._goal = simulator, options, goal
+        self._exemptions, self._seeds, self._threads = exemptions, seeds, threads
+
+    def find(
+        self,
+        risks: Mapping[Risk, Failures],
+        trials: int,
+        hourly: Callable[[Fleet], float | None],
+        budget: Budget,
+    ) -> dict[Risk, Fix]:
+        """`risks` are what failed in so many `trials`, and `hourly` gives the price of nodes."""
+        shares = {risk: failures.trials / trials for risk, failures in risks.items()}
+        fixes = self._by_strategy(shares, budget)
+        options = self._options
+        for added in sorted(self._additions(), key=lambda added: (options.price(added), sum(added.values()))):
+            helped = {
+                risk: share
+                for risk, share in shares.items()
+                if risk not in fixes and options.fits[options.demand.shapes_of(risk[0])][:, list(added)].any()
+            }
+            fleet = {group: nodes + added.get(group, 0) for group, nodes in options.today.items()}
+            cured, orders = self._cured(self._simulator, Transition(options.nodes(fleet)), helped, budget)
+            fix = Fix(
+                kind="addNodes",
+                text=self._describe(added),
+                nodes=sum(added.values()),
+                cost_hourly=hourly(added),
+                orders=orders,
+            )
+            fixes |= dict.fromkeys(cured, fix)
+        return fixes
+
+    def _by_strategy(self, shares: Mapping[Risk, float], budget: Budget) -> dict[Risk, Fix]:
+        workloads = self._simulator.cluster.workloads
+        stuck = {
+            risk: share
+            for risk, share in shares.items()
+            if risk[1] == ROLLOUT and workloads[risk[0]].strategy.kind == "rolling"
+        }
+        changed = self._simulator.with_strategy([workload for workload, _ in stuck], _WITHOUT_SURGE)
+        cured, orders = self._cured(
+            changed, Transition(self._options.nodes(self._options.today)), stuck, budget
+        )
+        fixes = {}
+        for risk in cured:
+            text = "Roll out with maxSurge: 0 and maxUnavailable: 1"
+            if workloads[risk[0]].end - workloads[risk[0]].first == 1:
+                text += ", which takes its only pod down meanwhile"
+            fixes[risk] = Fix(kind="rolloutStrategy", text=text, cost_hourly=0, orders=orders)
+        return fixes
+
+    def _cured(
+        self, simulator: Simulator, transition: Transition, shares: Mapping[Risk, float], budget: Budget
+    ) -> tuple[list[Risk], int]:
+        """Return the risks that the trials no longer show, and the number of trials."""
+        cured, orders, rules = list(shares), 0, self._exemptions.rules(stops_at_failure=False)
+        for trials in (_FIRST_TRIALS, _TRIALS):
+            if not cured or budget.expired:
+                return [], 0
+            report = simulator.run(
+                transition,
+                self._goal.survive,
+                rules,
+                self._seeds.fresh(trials),
+                budget.share(0.5),
+                self._threads,
+            )
+            left, orders = self._exemptions.violations(report), report.trials
+            cured = [
+                r
+                for r in cured
+                if r not in left or left[r].trials <= min(_MOST_SHARE, shares[r] / 10) * orders
+            ]
+        # Three failures had to be expected without the fix, or their absence shows nothing.
+        return [risk for risk in cured if shares[risk] * orders >= 3], orders
+
+    def _additions(self) -> Iterator[Fleet]:
+        options = self._options
+        for kind in options.kinds:
+            groups = [group for group in kind if options.groups[group].template is not None]
+            running = sum(options.today[group] for group in groups)
+            yield from ({group: nodes} for group in groups for nodes in (1, 2))
+            for step in count():
+                # The number in each zone grows by about half at a step: 1, 2, 3, 5, 8.
+                each = round(1.6 ** (step + 0.1 * bool(step)))
+                if not groups or each * len(groups) > max(_MOST_GROWTH * running, _ALWAYS_TRIED):
+                    break
+                if len(groups) > 1 or each > 2:
+                    yield dict.fromkeys(groups, each)
+
+    def _describe(self, added: Fleet) -> str:
+        groups, cluster = [self._options.groups[group] for group in added], self._simulator.cluster
+        first, nodes = groups[0], sum(added.values())
+        noun = "node" if nodes == 1 else "nodes"
+        text = f"Add {nodes:,} {first.type_name} {noun}"
+        if first.type_name is None:
+            text = f"Add {nodes:,} {noun} like {cluster.nodes[first.running[0]].name}"
+        if first.pool:
+            text += f" to the pool {first.pool}"
+        if len(groups) > 1:
+            return f"{text}, {nodes // len(groups):,} in each zone"
+        return f"{text} in {first.zone}" if first.zone else text

@@ -1,0 +1,126 @@
+"""Finds a first fleet that passes, where today's does not or there is none."""
+
+from collections.abc import Iterable, Mapping
+from random import Random
+from typing import Literal, NamedTuple
+
+from planner.planning.node_set.evidence import FleetTester, Standard
+from planner.planning.node_set.groups import Fleet
+from planner.planning.node_set.mixes import PoolMixes
+from planner.planning.node_set.moves import Moves
+from planner.planning.node_set.screen import Screen
+from planner.runtime.budget import Budget
+from planner.simulation.report import TrialReport
+from planner.simulation.transition import REACH
+
+# Why no fleet passed.
+Shortfall = Literal["time", "limits"]
+
+_SURVEY_TRIALS = 6
+# Growth ends after this many fleets in a row that are no better than the best.
+_PATIENCE = 60
+_MOST_REPAIRS = 12  # workloads for which one step adds nodes
+
+
+class Grown(NamedTuple):
+    fleet: Fleet
+    shortfall: Shortfall | None = None  # if the fleet is only the one that failed least
+
+
+class _Attempt(NamedTuple):
+    """The first three fields order attempts from best to worst."""
+
+    never_placed: float  # pods, in the mean trial
+    ever_pending: float
+    cost: float
+    fleet: Fleet
+    failing: list[int]  # workloads
+
+
+class Growth:
+    def __init__(
+        self, tester: FleetTester, pools: Mapping[str, PoolMixes], moves: Moves, screen: Screen
+    ) -> None:
+        self._tester, self._pools, self._moves, self._screen = tester, pools, moves, screen
+        self._options = tester.options
+
+    def run(self, starts: Iterable[Fleet], standard: Standard, budget: Budget, rng: Random) -> Grown:
+        """Alternate between adding nodes for what failed and trying other mixes at higher prices."""
+        proposals = [start for start in starts if self._screen.keeps_types(start)]
+        proposals.insert(len(proposals) > 0, self._from_mixes(None, 1.25))
+        best: _Attempt | None = None
+        misses = 0
+        while misses < _PATIENCE:
+            if proposals:
+                fleet = proposals.pop(0)
+            elif best is not None and misses % 3 < 2:
+                fleet = self.repaired(best.fleet, best.failing, 0.1 * 1.15**misses, rng)
+            else:
+                fleet = self._from_mixes(rng, 1.3 * (2 + misses / 4) ** rng.random())
+            attempt = self._attempt(self.completed(fleet, rng), standard, budget)
+            if attempt is not None and not attempt.failing:
+                return Grown(attempt.fleet)
+            misses += 1
+            if attempt is not None and (best is None or attempt[:3] < best[:3]):
+                if best is None or attempt[:2] < best[:2]:
+                    misses = 0
+                best = attempt
+            if best is not None and budget.remaining <= self._tester.seconds_per_trial:
+                return Grown(best.fleet, "time")
+        return Grown(best.fleet if best else self._tester.part.of(self._options.required), "limits")
+
+    def _attempt(self, fleet: Fleet, standard: Standard, budget: Budget) -> _Attempt | None:
+        tester, candidate = self._tester, self._tester.candidate(fleet)
+        if not self._screen.keeps_rules(fleet):
+            return None
+        report = tester.survey(fleet, min(standard.trials, _SURVEY_TRIALS))
+        if not tester.exemptions.failed(report):
+            if report.trials >= standard.trials and not candidate.report.trials:
+                candidate.report = report
+            if tester.examine(candidate, standard, budget) or not candidate.failed:
+                return _Attempt(0, 0, candidate.cost, fleet, [])
+            report = candidate.report
+        return self._rated(fleet, report)
+
+    def _rated(self, fleet: Fleet, report: TrialReport) -> _Attempt:
+        violations = self._tester.exemptions.violations(report)
+        never_placed = sum(each.pods for (_, event), each in violations.items() if event == REACH)
+        pending = sum(each.pods for each in violations.values())
+        failing = list(dict.fromkeys(workload for workload, _ in violations))
+        return _Attempt(
+            never_placed / report.trials, pending / report.trials, self._options.cost(fleet), fleet, failing
+        )
+
+    def _from_mixes(self, rng: Random | None, factor: float) -> Fleet:
+        """Return a mix in every pool, each at this multiple of its estimated price."""
+        fleet: Fleet = {}
+        for mixes in self._pools.values():
+            mix = mixes.best_guess() if rng is None else mixes.draw(rng)
+            price = factor * mixes.estimated_price(mix)
+            fleet = mixes.build(mix, fleet, price)
+            if not self._screen.keeps_types(fleet):
+                fleet = mixes.build(mix._replace(filler=None), fleet, price)
+        return fleet
+
+    def repaired(self, fleet: Fleet, failing: list[int], share: float, rng: Random) -> Fleet:
+        """Return the fleet with about this share more of the nodes that the failing workloads can use."""
+        larger, chosen = dict(fleet), rng.sample(failing, min(len(failing), _MOST_REPAIRS))
+        served: set[bytes] = set()
+        for workload in chosen:
+            takers = self._options.wanted[self._options.demand.shapes_of(workload)].any(axis=0)
+            if (present := takers[list(fleet)].tobytes()) not in served or not any(present):
+                served.add(present)
+                self._moves.add_for(larger, workload, share, rng)
+        return larger
+
+    def completed(self, fleet: Fleet, rng: Random) -> Fleet:
+        """Add what the pools' minimum sizes and the zones on offer call for."""
+        options, fleet = self._options, dict(fleet)
+        for limit in options.restrictions.limits:
+            while sum(limit.weights.get(group, 0) * count for group, count in fleet.items()) < limit.least:
+                if self._moves.add_among(fleet, list(limit.weights), 0, rng) is None:
+                    break
+        while groups := options.uncovered_zones(fleet):
+            if self._moves.add_among(fleet, groups, 0, rng) is None:
+                break
+        return fleet

@@ -1,0 +1,197 @@
+"""The fleets that a search may choose from: their cost, their restrictions, and how nodes are dealt to zones."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Hashable, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from planner.cluster.nodes import Ints, Mask
+from planner.cluster.selectors import matches
+from planner.fleet.node_labels import describes_zone
+from planner.planning.node_set.demand import Demand
+from planner.planning.node_set.groups import Fleet, NodeGroup, Restrictions
+from planner.simulation.compiled.arrays import Floats
+
+# A new node must save this share of its price to replace one that runs.
+CHANGE_PENALTY = 0.01
+# Of two fleets at one price, that which moves fewer pods wins. A move costs this share of the cheapest node.
+_MOVE_PENALTY = 1e-5
+
+
+class NodeOptions:
+    """A kind is a list of groups that differ only in their zone."""
+
+    def __init__(
+        self,
+        demand: Demand,
+        groups: Sequence[NodeGroup],
+        restrictions: Restrictions,
+        accepted: Mask | None = None,
+        wanted: Mask | None = None,
+    ) -> None:
+        """The masks are [shape, group]: the nodes whose room counts for a pod, and those bought for it."""
+        self.demand, self.groups, self.restrictions = demand, groups, restrictions
+        samples = np.array([group.sample for group in groups], np.int64)
+        self.room: Floats = demand.room[samples]  # [group, resource]
+        self.fits: Mask = demand.fitting_on(samples)  # [shape, group]
+        self.accepted: Mask = self.fits if accepted is None else self.fits & accepted
+        self.wanted: Mask = self.fits if wanted is None else self.fits & wanted
+        kinds: dict[Hashable, list[int]] = defaultdict(list)
+        for number, group in enumerate(groups):
+            kinds[group.pool, group.kind].append(number)
+        self.kinds = list(kinds.values())
+        self.kind_of = {group: kind for kind, members in enumerate(self.kinds) for group in members}
+        self.today: Fleet = {n: len(group.running) for n, group in enumerate(groups) if group.running}
+        self.required: Fleet = {n: group.least for n, group in enumerate(groups) if group.least}
+        self._sizes = (self.room / np.maximum(self.room.max(axis=0, initial=0), 1)).sum(axis=1).tolist()
+        self._moves_kept = [np.cumsum([0, *demand.moves[list(group.running)]]).tolist() for group in groups]
+        self._move_price = _MOVE_PENALTY * min((group.price for group in groups if group.price), default=1)
+        today = np.arange(demand.cluster.today_size)
+        # The hardest nodes are drained first, while there is the most room.
+        self._drain_order: Ints = today[np.argsort(-demand.drain_difficulty[today], kind="stable")]
+
+    def price(self, fleet: Fleet) -> float:
+        return sum(self.groups[group].price * count for group, count in fleet.items())
+
+    def cost(self, fleet: Fleet) -> float:
+        """Return what the search minimises: the price, and a little for each change."""
+        total = 0.0
+        for number, count in fleet.items():
+            group = self.groups[number]
+            bought = max(count - len(group.running), 0)
+            total += group.price * (count + CHANGE_PENALTY * bought)
+            total -= self._move_price * self._moves_kept[number][count - bought]
+        return total + self._move_price * len(self.demand.shape_of)
+
+    def moves(self, fleet: Fleet, among: Collection[int]) -> int:
+        """Count the pods that leave the nodes of the groups `among`."""
+        kept = ((self._moves_kept[group], fleet.get(group, 0)) for group in among)
+        return sum(moves[-1] - moves[min(count, len(moves) - 1)] for moves, count in kept)
+
+    def nodes(self, fleet: Fleet) -> Ints:
+        numbers: list[int] = []
+        for number, count in sorted(fleet.items()):
+            group = self.groups[number]
+            numbers += group.running[:count]
+            numbers += [group.sample] * (count - len(group.running))
+        return np.array(numbers, np.int64)
+
+    def drained(self, staying: Ints) -> Ints:
+        """Return the nodes of today that are not among `staying`, in the order in which to drain them."""
+        goes = np.ones(len(self.demand.cluster.nodes), np.bool_)
+        goes[staying] = False
+        return self._drain_order[goes[self._drain_order]]
+
+    def add(self, fleet: Fleet, groups: Sequence[int], count: int) -> int:
+        """Add nodes of one kind, each where its pool has the least capacity. Return how many there were."""
+        return self._deal(fleet, groups, count, 1)
+
+    def remove(self, fleet: Fleet, groups: Sequence[int], count: int) -> int:
+        """Remove nodes of one kind, each where its pool has the most capacity. Return how many there were."""
+        return self._deal(fleet, groups, count, -1)
+
+    def _deal(self, fleet: Fleet, groups: Sequence[int], count: int, sign: int) -> int:
+        capacity: dict[str | None, float] = defaultdict(float)
+        if len(groups) > 1:
+            pool = self.groups[groups[0]].pool
+            for number, nodes in fleet.items():
+                if self.groups[number].pool == pool:
+                    capacity[self.groups[number].zone] += self._sizes[number] * nodes
+
+        def turn(number: int) -> tuple[float, int]:
+            # Among equal zones, nodes of today come back first, and new ones go first.
+            bought = fleet.get(number, 0) - len(self.groups[number].running)
+            return round(sign * capacity[self.groups[number].zone], 2), sign * bought
+
+        left = count
+        while left > 0:
+            available = {number: most for number in groups if (most := self._available(fleet, number, sign))}
+            if not available:
+                break
+            number = min(available, key=turn)
+            nodes = int(min(available[number], max(left // (2 * len(available) - 1), 1)))
+            fleet[number] = fleet.get(number, 0) + sign * nodes
+            if not fleet[number]:
+                del fleet[number]
+            capacity[self.groups[number].zone] += sign * nodes * self._sizes[number]
+            left -= nodes
+        return max(count, 0) - max(left, 0)
+
+    def _available(self, fleet: Fleet, number: int, sign: int) -> float:
+        group, count = self.groups[number], fleet.get(number, 0)
+        if sign < 0:
+            return count - group.least
+        most = len(group.running) - count if group.template is None else float("inf")
+        for limit in self.restrictions.limits:
+            if limit.weights.get(number) and limit.most < float("inf"):
+                used = sum(limit.weights.get(other, 0) * nodes for other, nodes in fleet.items())
+                most = min(most, max(limit.most - used, 0) // limit.weights[number])
+        return most
+
+    def types_by_pool(self, fleet: Fleet) -> Counter[str]:
+        """Count the types of each pool that buys nodes. A pool that only keeps nodes has what it had."""
+        buying = self._buying_pools(fleet)
+        types = {
+            (group.pool, group.type_name)
+            for number, count in fleet.items()
+            if (group := self.groups[number]).pool in buying and group.type_name and count > group.least
+        }
+        return Counter(pool for pool, _ in types)
+
+    def _buying_pools(self, fleet: Fleet) -> set[str]:
+        return {self.groups[n].pool for n, count in fleet.items() if count > len(self.groups[n].running)}
+
+    def keeps_limits(self, fleet: Fleet, among: Collection[int]) -> bool:
+        """Return whether a fleet of the groups `among` keeps the pools' limits and the budget of moves."""
+        for limit in self.restrictions.limits:
+            if next(iter(limit.weights)) in among:
+                used = sum(limit.weights.get(group, 0) * count for group, count in fleet.items())
+                if not limit.least <= used <= limit.most:
+                    return False
+        most_moves = self.restrictions.max_moves
+        return most_moves is None or self.moves(fleet, among) <= most_moves
+
+    def uncovered_zones(self, fleet: Fleet) -> list[int]:
+        """Return groups in the zones that a spread constraint counts on and the fleet has no node in."""
+        buying = self._buying_pools(fleet) if self._zone_spreads else set()
+        for takers, zones_needed in self._zone_spreads.items():
+            present = [self.groups[number] for number in fleet if number in takers]
+            covered = {group.zone for group in present}
+            if len(covered) < zones_needed and any(group.pool in buying for group in present):
+                return [number for number in takers if self.groups[number].zone not in covered]
+        return []
+
+    @cached_property
+    def _zone_spreads(self) -> dict[frozenset[int], int]:
+        """For each set of groups, how many of their zones the pods that must spread over them need."""
+        if not self.restrictions.covers_zones:
+            return {}
+        cluster, needed_by_shape = self.demand.cluster, Counter[int]()
+        for workload in cluster.workloads:
+            cls = cluster.classes[workload.first] if workload.end > workload.first else None
+            for rule in cls.spread if cls else ():
+                if (
+                    cls
+                    and rule.hard
+                    and describes_zone(rule.topology_key)
+                    and matches(rule.selector, cls.labels)
+                ):
+                    pods = self.demand.pods_in(cluster.today.index.select((cls.namespace,), rule.selector))
+                    if pods > rule.max_skew:
+                        shape = int(self.demand.shape_of[workload.first])
+                        zones = pods if rule.max_skew == 1 else len(self.groups)
+                        needed_by_shape[shape] = max(needed_by_shape[shape], zones)
+        found: dict[frozenset[int], int] = {}
+        for shape, zones in needed_by_shape.items():
+            # A node that is too small for the pod is still a domain, so its zone is covered.
+            pools = {self.groups[number].pool for number in np.flatnonzero(self.wanted[shape])}
+            allowed = np.flatnonzero(self._allowed[shape]).tolist()
+            takers = frozenset(number for number in allowed if self.groups[number].pool in pools)
+            on_offer = {self.groups[number].zone for number in takers}
+            found[takers] = max(found.get(takers, 0), min(zones, len(on_offer)))
+        return found
+
+    @cached_property
+    def _allowed(self) -> Mask:
+        return self.demand.allowed_on(np.array([group.sample for group in self.groups], np.int64))

@@ -1,0 +1,262 @@
+"""Searches one part of a cluster for the cheapest fleet that passes its trials.
+
+The search holds a fleet that passes, and tries only cheaper ones. It works in rounds, each with more trials
+than the last: the first finds which mixes of types are promising, and the last settles the final nodes.
+"""
+
+import math
+import threading
+from collections.abc import Callable, Sequence
+from random import Random
+
+from planner.planning.node_set.evidence import Candidate, FleetTester, Standard
+from planner.planning.node_set.groups import Fleet
+from planner.planning.node_set.growth import Growth, Shortfall
+from planner.planning.node_set.mixes import Mix, PoolMixes
+from planner.planning.node_set.moves import Moves
+from planner.planning.node_set.screen import Screen
+from planner.runtime.budget import Budget
+from planner.runtime.threads import repeat_on_threads
+
+# The trials of the rounds before the last, and each round's share of the time that is left when it starts.
+_EARLY_ROUNDS = ((6, 0.25), (48, 0.4))
+# The last round has enough trials to see this many failures in a fleet that is just good enough.
+_FAILURES_TO_SEE = 16
+# It has fewer if the time would not otherwise be enough for this many fleets to pass.
+_FLEETS_TO_PASS = 24
+# On the benchmarks, about this share more nodes makes failures e times rarer.
+PRICE_OF_SAFETY = 0.01
+_ELITE_SIZE = 16
+# A round ends after so many steps without a better fleet: a base, more for each node, and a limit.
+_PATIENCE, _PATIENCE_PER_NODE, _MOST_PATIENCE = 100, 80, 6000
+# With fewer pods a trial takes less time than the Python around it, and more threads only get in the way.
+_PODS_FOR_THREADS = 150
+# Bisection on a price ends within this share.
+_PRECISION = 0.006
+
+
+class FleetSearch:
+    def __init__(self, tester: FleetTester, failure_share: float, rng: Random, threads: int) -> None:
+        options, part = tester.options, tester.part
+        self.tester, self._options, self._rng, self.failure_share = tester, options, rng, failure_share
+        names = sorted({options.groups[group].pool for group in part.groups})
+        self._pools = {name: PoolMixes(options, part, name, tester.goal.survive != "none") for name in names}
+        self._screen, self._moves = Screen(options, part), Moves(options, part, self._pools)
+        self._growth = Growth(tester, self._pools, self._moves, self._screen)
+        is_small = options.demand.counts[part.shapes].sum() < _PODS_FOR_THREADS
+        self._threads = 1 if is_small or not tester.simulator.is_compiled else threads
+        self._lock = threading.Lock()
+        self._today: Candidate | None = None
+        self._elite: list[Candidate] = []
+        self._untried: list[tuple[PoolMixes, Mix]] = []
+        self._standard, self._budget, self._idle_steps = Standard(1, 0), Budget(0), 0
+        self.best = tester.candidate(part.of(options.today))
+        self.shortfall: Shortfall | None = None
+
+    def start_from_today(self) -> bool:
+        """Take today's fleet as passing. Return False if it breaks a restriction."""
+        if not self._screen.keeps_rules(self.best.fleet):
+            return False
+        self._today = self.best
+        self._screen.admit(self.best.fleet)
+        return True
+
+    def start_from(self, fleet: Fleet) -> None:
+        """Take a fleet as passing."""
+        self.best = self.tester.candidate(fleet)
+        self._screen.admit(fleet)
+
+    def grow_from(self, starts: Sequence[Fleet], trials: int, budget: Budget) -> None:
+        """Find a first fleet. If none passes, go on from the best, whose failures may then get no worse."""
+        fleet, self.shortfall = self._growth.run(starts, Standard(trials, 0), budget, self._rng)
+        if self.shortfall:
+            tester = self.tester
+            report = tester.survey(fleet, _EARLY_ROUNDS[-1][0])
+            tester.exemptions = tester.exemptions.copy()
+            for risk, failures in report.failures.items():
+                tester.exemptions.allow_no_worse(risk, failures, report.trials)
+            tester.candidates.clear()
+            self._today = tester.candidate(fleet)
+        self.start_from(fleet)
+
+    def rounds(self, budget: Budget) -> list[tuple[Standard, float]]:
+        """Return the standard of each round that the budget allows, and its share of the time then left."""
+        if not self.tester.seconds_per_trial:
+            self.tester.survey(self.best.fleet, 1)
+        affordable = budget.remaining * self._threads / self.tester.seconds_per_trial / _FLEETS_TO_PASS
+        trials = max(int(min(_FAILURES_TO_SEE / self.failure_share, affordable)), 1)
+        early = [
+            (Standard(n, 2 * self.failure_share), share) for n, share in _EARLY_ROUNDS if 3 * n <= trials
+        ]
+        if not early and trials > 2:
+            early = [(Standard(trials // 3, 0), 0.6)]
+        return [*early, (Standard(trials, self.failure_share), 1.0)]
+
+    def improve(
+        self,
+        rounds: Sequence[tuple[Standard, float]],
+        hints: Sequence[Fleet],
+        budget: Budget,
+        report: Callable[[], None],
+    ) -> None:
+        """`hints` are fleets whose mixes are worth a try. `report` is called on this thread as the best improves."""
+        by_price = sorted(
+            self._pools.values(), key=lambda mixes: -self._options.price(mixes.own(self.best.fleet))
+        )
+        self._untried = [(mixes, mixes.best_guess()) for mixes in by_price if mixes.can_buy]
+        self._untried += [
+            (mixes, mixes.mix_of(fleet)) for fleet in (self.best.fleet, *hints) for mixes in by_price
+        ]
+        caller, reported = threading.current_thread(), None
+
+        def step() -> bool:
+            nonlocal reported
+            if self.best is not reported and threading.current_thread() is caller:
+                reported = self.best
+                report()
+            return self._step()
+
+        for standard, share in rounds:
+            self._standard, self._budget, self._idle_steps = standard, budget.share(share), 0
+            self._confirm_best()
+            repeat_on_threads(step, self._threads)
+
+    def shrink(self, standard: Standard, budget: Budget) -> None:
+        """Only take nodes away from the best fleet, in proportion, pool by pool."""
+        self._standard, self._budget = standard, budget
+        for mixes in sorted(
+            self._pools.values(), key=lambda mixes: -self._options.price(mixes.own(self.best.fleet))
+        ):
+            self._bisect(
+                lambda price, mixes=mixes, start=self.best.fleet: self._moves.scaled(start, mixes, price),
+                mixes,
+            )
+
+    def enlarge(self, share: float) -> None:
+        """Add this share to each kind of the best fleet, unless that is today's."""
+        if self.best is not self._today:
+            larger = self._moves.enlarged(self.best.fleet, share)
+            self.best = self.tester.candidate(self._within_today(self.best.fleet, larger, must_grow=False))
+
+    def with_margin(self, fleet: Fleet, failing: list[int], share: float) -> Fleet:
+        """Return the fleet with more nodes for the failing workloads, or today's if that is no dearer."""
+        larger = self._growth.completed(self._growth.repaired(fleet, failing, share, self._rng), self._rng)
+        return self._within_today(fleet, larger, must_grow=True)
+
+    def _within_today(self, fleet: Fleet, larger: Fleet, must_grow: bool) -> Fleet:
+        if not self._screen.keeps_rules(larger):
+            larger = fleet
+        if self._today and (
+            self._options.cost(larger) >= self._today.cost or (must_grow and larger == fleet)
+        ):
+            return self._today.fleet
+        return larger
+
+    def _confirm_best(self) -> None:
+        """Add nodes to the last round's fleet until it meets this round's standard."""
+        share = PRICE_OF_SAFETY
+        while self.best is not self._today and not self.tester.examine(
+            self.best, self._standard, self._budget
+        ):
+            if not self.best.misses(self._standard):
+                return  # The time is up.
+            self._note(self.best)
+            larger = self.with_margin(self.best.fleet, self._failing(self.best), share)
+            if larger == self.best.fleet:
+                return
+            self.best, share = self.tester.candidate(larger), min(share * 1.5, 0.2)
+
+    def _step(self) -> bool:
+        patience = min(_PATIENCE + _PATIENCE_PER_NODE * sum(self.best.fleet.values()), _MOST_PATIENCE)
+        if (
+            self._idle_steps >= patience
+            or self._budget.remaining <= self.tester.seconds_per_trial
+            or not self.best.fleet
+        ):
+            return False
+        self._idle_steps += 1
+        chance = self._rng.random()
+        with self._lock:
+            untried = self._untried.pop(0) if self._untried else None
+        if untried:
+            self._try_mix(*untried, bisects_at_once=True)
+        elif chance < (0.6 if self._standard.trials <= _EARLY_ROUNDS[0][0] else 0.15):
+            pools = list(self._pools.values())
+            prices = [self._options.price(mixes.own(self.best.fleet)) + 1e-9 for mixes in pools]
+            mixes = self._rng.choices(pools, prices)[0]
+            self._try_mix(mixes, mixes.draw(self._rng), bisects_at_once=False)
+        else:
+            self._try_neighbour()
+        return True
+
+    def _try_mix(self, mixes: PoolMixes, mix: Mix, bisects_at_once: bool) -> None:
+        """Try a mix just below the pool's price, and if it passes there, find how low it can go."""
+
+        def fleet_at(price: float) -> Fleet:
+            return mixes.build(mix, self.best.fleet, price)
+
+        price = self._options.cost(mixes.own(self.best.fleet))
+        if bisects_at_once or self._try(fleet_at(price * (1 - self._saving()))):
+            self._bisect(fleet_at, mixes)
+
+    def _bisect(self, fleet_at: Callable[[float], Fleet], mixes: PoolMixes) -> None:
+        high = self._options.cost(mixes.own(self.best.fleet))
+        if self._try(fleet_at(0)):
+            return
+        # The screen finds the lowest price worth a trial at no cost.
+        low, enough = 0.0, high
+        while enough - low > _PRECISION * high:
+            middle = (low + enough) / 2
+            low, enough = (low, middle) if self._screen.has_room(fleet_at(middle)) else (middle, enough)
+        while high - low > _PRECISION * high and self._budget.remaining > self.tester.seconds_per_trial:
+            middle = (low + high) / 2
+            if not self._try(fleet_at(middle)):
+                low = middle
+            high = min(high if low == middle else middle, self._options.cost(mixes.own(self.best.fleet)))
+
+    def _try_neighbour(self) -> None:
+        parent, elite = self.best, self._elite
+        if elite and self._rng.random() < 0.7:
+            parent = elite[int(len(elite) * self._rng.random() ** 2)]
+            if parent.failed < 8 and parent.cost < self.best.cost and self._rng.random() < 0.25:
+                # Some of the elite were only lucky.
+                self.tester.sample(parent, max(parent.report.trials // 2, 4))
+                self._note(parent)
+                return
+        most = self.best.cost * (1 - self._saving())
+        self._try(self._moves.neighbour(parent.fleet, most, self._failing(parent), self._rng))
+
+    def _saving(self) -> float:
+        """Draw the share by which the next fleet is to undercut the best."""
+        return 0.0005 * 40 ** self._rng.random()
+
+    def _try(self, fleet: Fleet) -> bool:
+        """Return whether the fleet is cheaper than the best and meets the standard, and if so keep it."""
+        if self._options.cost(fleet) >= self.best.cost or not self._screen.passes(fleet):
+            return False
+        candidate = self.tester.candidate(fleet)
+        tried_before = candidate.report.trials
+        passes = self.tester.examine(candidate, self._standard, self._budget)
+        if candidate.report.trials > tried_before:
+            self._note(candidate)
+        with self._lock:
+            if passes and candidate.cost < self.best.cost:
+                self.best, self._idle_steps = candidate, 0
+        return passes
+
+    def _note(self, candidate: Candidate) -> None:
+        """Keep the fleets that are nearest to passing, for their price, as starting points."""
+        if candidate.failed < candidate.report.trials:
+            with self._lock:
+                others = [each for each in self._elite if each is not candidate]
+                self._elite = sorted([*others, candidate], key=self._cost_if_safe)[:_ELITE_SIZE]
+
+    def _cost_if_safe(self, candidate: Candidate) -> float:
+        share = (candidate.failed + 1) / (candidate.report.trials + 2)
+        shortfall = math.log(-math.log(1 - share) / self.failure_share)
+        return candidate.cost * (1 + PRICE_OF_SAFETY * max(shortfall, 0))
+
+    def _failing(self, candidate: Candidate) -> list[int]:
+        return list(
+            dict.fromkeys(workload for workload, _ in self.tester.exemptions.violations(candidate.report))
+        )

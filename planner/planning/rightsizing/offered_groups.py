@@ -1,0 +1,159 @@
+"""A market's offers and today's nodes as the groups that a search chooses from."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from planner.cluster import Cluster, Node, PodClass
+from planner.cluster.nodes import Mask
+from planner.fleet.pools import Pool, lasting_taints
+from planner.fleet.system_pods import SYSTEM_LABEL
+from planner.planning.node_set.demand import Demand
+from planner.planning.node_set.groups import Fleet, Limit, NodeGroup, Restrictions
+from planner.planning.node_set.options import NodeOptions
+from planner.planning.rightsizing.market import Market, Purchases
+from planner.planning.rightsizing.shortlist import kind_of, usable
+from planner.planning.rightsizing.standing import closed
+from planner.simulation.cluster import SimulatedCluster
+from planner.simulation.simulator import Simulator
+
+
+def planned_cluster(market: Market, headroom: float) -> Cluster:
+    """Return today's cluster as trials see it: without the pods that no node takes, and less the headroom."""
+    today, left_out = market.today, {pod.key for pod in market.standing.unplaced}
+    nodes = [closed(node) if node.is_control_plane else usable(node, {}, headroom) for node in today.nodes]
+    pods = []
+    for pod in today.pods:
+        if pod.key not in left_out:
+            is_stray = pod.node is not None and pod.node not in today.node_named and not pod.cls.is_overhead
+            pods.append(replace(pod, node=None) if is_stray else pod)
+    return today.with_(nodes=nodes, pods=pods)
+
+
+def simulated(market: Market, cluster: Cluster, untouched: Sequence[Node]) -> SimulatedCluster:
+    templates = [each.node for each in market.listed]
+    return SimulatedCluster(cluster, market.config, templates, {node.name for node in untouched})
+
+
+def barred_by_traits(market: Market, cluster: SimulatedCluster) -> dict[PodClass, Mask]:
+    """Return, for each class, the nodes that may not be bought for it."""
+    gated = [frozenset[str]()] * cluster.today_size + [offer.gated for offer in market.offers]
+    barred = {
+        traits: np.array([not own <= traits for own in gated]) for traits in set(market.accepted.values())
+    }
+    return {cls: barred[traits] for cls, traits in market.accepted.items() if barred[traits].any()}
+
+
+class OfferedGroups:
+    """There is a group for each offer that some pod wants or that runs today, and for each node unlike any."""
+
+    def __init__(self, market: Market, simulator: Simulator, max_types: int | None) -> None:
+        self._market, self._cluster = market, simulator.cluster
+        cluster = self._cluster
+        self._demand = demand = Demand(simulator, market.accepted)
+        templates = np.arange(cluster.today_size, len(cluster.nodes))
+        fits, accepted = demand.fitting_on(templates), self._accepted()
+        wanted = fits & accepted & self._has_no_idle_gpu()
+        wanted = np.where(wanted.any(axis=1)[:, None], wanted, fits & accepted)
+        self._has_no_offer: Mask = ~fits.any(axis=1)  # [shape]
+        running, apart = self._sort_nodes_of_today()
+        # The number of each group's offer. The groups after these are single nodes of today.
+        self.offers = [
+            number
+            for number, offer in enumerate(market.offers)
+            if number in running or offer.pool.min_nodes or wanted[:, number].any()
+        ]
+        groups = [self._offer_group(number, running.get(number, [])) for number in self.offers] + apart
+        for_today = np.ones((len(fits), len(apart)), np.bool_)
+        restrictions = Restrictions(list(self._limits(groups)), max_types, covers_zones=True)
+        usable_by, wanted_by = (np.hstack([each[:, self.offers], for_today]) for each in (accepted, wanted))
+        self.options = NodeOptions(demand, groups, restrictions, usable_by, wanted_by)
+
+    def _accepted(self) -> Mask:
+        """[shape, offer]: whether the pod accepts the offer's traits, such as spot or arm64."""
+        offers, traits = self._market.offers, [self._market.accepted.get(cls) for cls in self._demand.samples]
+        rows = {each: [each is None or offer.gated <= each for offer in offers] for each in set(traits)}
+        return np.array([rows[each] for each in traits], np.bool_).reshape(len(traits), len(offers))
+
+    def _has_no_idle_gpu(self) -> Mask:
+        """[shape, offer]: whether the offer has no GPU, or the pod asks for one."""
+        machines, samples = [offer.machine for offer in self._market.offers], self._demand.samples
+        allowed = np.ones((len(samples), len(machines)), np.bool_)
+        for resource in {machine.accelerator for machine in machines if machine.gpu}:
+            has_it = np.array([bool(machine.gpu) and machine.accelerator == resource for machine in machines])
+            needs_none = np.array([not cls.requests.get(resource) for cls in samples], np.bool_)
+            allowed &= ~(needs_none[:, None] & has_it)
+        return allowed
+
+    def _sort_nodes_of_today(self) -> tuple[Mapping[int, list[int]], list[NodeGroup]]:
+        """Return the nodes that are like an offer, by offer, and a group for each other one that may stay."""
+        market, cluster, demand = self._market, self._cluster, self._demand
+        today = np.arange(cluster.today_size)
+        serves_others = demand.fitting_on(today)[self._has_no_offer].any(axis=0)
+        held = {node.name for node in market.standing.held}
+        unfit = {pod.only_node for pod in cluster.pending_daemons if SYSTEM_LABEL not in pod.cls.labels}
+        if market.headroom:
+            unfit |= {cluster.nodes[number].name for number in np.flatnonzero(demand.is_overfull())}
+        running, apart = defaultdict(list), []
+        for number in today[np.argsort(-demand.drain_difficulty[today], kind="stable")].tolist():
+            node = cluster.nodes[number]
+            offer = None if node.name in unfit else market.offer_of_node.get(node.name)
+            is_unusual = node.unschedulable or node.taints != lasting_taints(node)
+            if node.is_control_plane or node.name in held:
+                apart.append(self._node_group(number, 0, least=1))
+            elif serves_others[number] or (offer is not None and is_unusual):
+                # A node without a price is taken for a dear one, so that it stays only if it must.
+                price = (
+                    max(each.price for each in market.offers) if offer is None else market.offers[offer].price
+                )
+                apart.append(self._node_group(number, market.prices_today.get(node.name, price), least=0))
+            elif offer is not None:
+                running[offer].append(number)
+        return running, apart
+
+    def _offer_group(self, number: int, running: Sequence[int]) -> NodeGroup:
+        offer = self._market.offers[number]
+        template = self._cluster.today_size + number
+        return NodeGroup(
+            offer.pool_name, kind_of(offer), offer.machine.name, offer.zone, offer.price, running, template
+        )
+
+    def _node_group(self, number: int, price: float, least: int) -> NodeGroup:
+        node = self._cluster.nodes[number]
+        pool = self._market.pool_of_node.get(node.name)
+        return NodeGroup(pool.name if pool else "", node.name, None, node.zone, price, [number], least=least)
+
+    def _limits(self, groups: Sequence[NodeGroup]) -> Iterator[Limit]:
+        market, nodes = self._market, self._cluster.nodes
+        members: dict[Pool | None, dict[int, Node]] = defaultdict(dict)
+        for number, group in enumerate(groups):
+            node = nodes[group.sample]
+            pool = (
+                market.offers[self.offers[number]].pool
+                if number < len(self.offers)
+                else market.pool_of_node.get(node.name)
+            )
+            members[pool][number] = node
+        for pool in market.pools:
+            if not (own := members[pool]):
+                continue
+            held = market.held_in(pool)
+            if pool.min_nodes or pool.max_nodes is not None:
+                most = float("inf") if pool.max_nodes is None else max(pool.max_nodes, len(held))
+                yield Limit(dict.fromkeys(own, 1), pool.min_nodes, most)
+            for resource, limit in pool.limits.items():
+                most = max(limit, sum(node.capacity.get(resource, 0) for node in held))
+                yield Limit({number: node.capacity.get(resource, 0) for number, node in own.items()}, 0, most)
+
+    def fleet_of(self, purchases: Purchases) -> Fleet:
+        """Return those of the purchases that have a group, with the nodes that must stay."""
+        fleet, group_of = (
+            dict(self.options.required),
+            {offer: group for group, offer in enumerate(self.offers)},
+        )
+        for offer in purchases:
+            if offer in group_of:
+                fleet[group_of[offer]] = fleet.get(group_of[offer], 0) + 1
+        return fleet

@@ -1,0 +1,1 @@
+"""The results that commands return and users store."""

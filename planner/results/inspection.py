@@ -1,0 +1,62 @@
+"""The result of `inspect`."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from planner.cluster.demand import QoS
+from planner.results.base import Model, Quantities, Result, optional
+
+
+class Usage(Model):
+    name: str
+    price_hourly: float | None = None
+    capacity: Quantities
+    reserved: Quantities  # capacity less allocatable
+    allocatable: Quantities
+    requested: Quantities
+    free: Quantities  # allocatable less requested
+    limits: Quantities
+    overcommit: dict[str, float]  # limits over allocatable
+    stranded: Quantities  # free, but on a node where another resource ran out
+
+
+class NodeUsage(Usage):
+    pool: str
+    instance_type: str | None = None
+    zone: str | None = None
+    cordoned: bool = False
+    ran_out: list[str] = Field(default_factory=list)
+    # Pods that risk eviction by growing past their memory request, the likeliest first.
+    at_risk: list[str] = Field(default_factory=list)
+
+
+class PoolUsage(Usage):
+    nodes: int
+
+
+class PodUsage(Model):
+    pod: str
+    owner: str | None = None
+    node: str | None = None
+    requests: Quantities
+    limits: Quantities
+    qos: QoS
+    at_risk: bool = False
+
+
+class Fit(Model):
+    workload: str
+    requests: Quantities  # of one pod
+    copies: int
+    nodes: dict[str, int]  # where they go
+    reason: str  # what stops the next
+
+
+class Inspection(Result):
+    kind: Literal["Inspection"] = "Inspection"
+    total: PoolUsage
+    pools: list[PoolUsage]
+    nodes: list[NodeUsage]
+    pods: list[PodUsage]
+    fits: list[Fit] | None = optional()

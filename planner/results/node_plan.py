@@ -1,0 +1,27 @@
+"""What the plans of `rightsize` and `consolidate` share."""
+
+from pydantic import Field
+
+from planner.results.plan import Plan
+from planner.results.trial import Margin, Trial
+
+
+class NodePlan(Plan):
+    """A plan that changes which nodes run."""
+
+    trial: Trial | None = None  # None where the placement has to be enforced
+    margins: list[Margin] = Field(
+        default_factory=list
+    )  # the workloads that keep the fleet from being smaller
+    restarts: list[str] = Field(
+        default_factory=list
+    )  # StatefulSets and single-replica workloads that it moves
+    cut_short: bool = False  # the time allowed few trials, so the fleet keeps more margin
+
+    @property
+    def is_safe(self) -> bool:
+        return self.trial is None or self.trial.passed
+
+    @property
+    def ok(self) -> bool:
+        return super().ok and self.is_safe

@@ -1,0 +1,156 @@
+"""The Plan: which pod goes to which node, in what order, and how good that is."""
+
+from contextlib import suppress
+from typing import Any, Literal
+
+from pydantic import Field
+
+from planner.cluster import Sizing
+from planner.cluster.quantity import format_amount, parse_amount
+from planner.results.base import Model, Quantities, Result, optional
+from planner.results.trial import Survive
+
+Objective = Literal["nodes", "cost"]
+Job = Literal["schedule", "optimize", "rightsize", "consolidate", "bind", "current"]
+
+
+class PriorityCount(Model):
+    """Pods of one priority when the plan is done, without DaemonSet and mirror pods."""
+
+    priority: int
+    running: int
+    unplaced: int
+    running_bound: int | None = optional()  # no plan runs more, and as many of each higher priority
+
+
+class Summary(Model):
+    status: Literal["optimal", "feasible", "replayed", "current"] = "feasible"
+    objective: Objective | None = None
+    lower_bound: int | float | None = None
+    cost_hourly: float | None = None
+    nodes_used: int = 0
+    pods_placed: int = 0
+    pods_unplaced: int = 0
+    seconds: float = 0
+    moves: int = 0
+    nodes_today: int = 0  # every node of the input
+    cost_today_hourly: float | None = None  # of all of those
+    by_priority: list[PriorityCount] = Field(default_factory=list)
+    allocatable: Quantities = Field(default_factory=dict)  # of the nodes in use
+    requested: Quantities = Field(default_factory=dict)
+    interrupted: bool = False
+
+    @property
+    def value(self) -> float:
+        """What the objective measures."""
+        return (self.cost_hourly or 0) if self.objective == "cost" else self.nodes_used
+
+    @property
+    def gap(self) -> float | None:
+        """How far above the bound the plan may be, as a share of the bound."""
+        return self.value / self.lower_bound - 1 if self.lower_bound else None
+
+
+class PlanNode(Model):
+    name: str
+    instance_type: str | None = None
+    price_hourly: float | None = None
+    labels: dict[str, str] = Field(default_factory=dict)
+    taints: list[dict[str, str]] = Field(default_factory=list)
+    allocatable: Quantities = Field(default_factory=dict)
+    requested: Quantities = Field(default_factory=dict)
+    holds: dict[str, int] = Field(default_factory=dict)  # key of Plan.workloads -> pods
+
+    def manifest(self) -> dict[str, Any]:
+        """As a Node object."""
+        amounts = {name: str(amount) for name, amount in self.allocatable.items()}
+        with suppress(ValueError):  # reading the object names a bad amount
+            amounts = {name: format_amount(name, parse_amount(name, n)) for name, n in amounts.items()}
+        return {
+            "apiVersion": "v1",
+            "kind": "Node",
+            "metadata": {"name": self.name, "labels": self.labels},
+            "spec": {"taints": self.taints} if self.taints else {},
+            "status": {"capacity": amounts, "allocatable": amounts},
+        }
+
+
+class Workload(Model):
+    """Pods of one owner with equal requests."""
+
+    requests: Quantities  # of one pod
+    overhead: bool = False  # DaemonSet or mirror pods
+
+
+class Placement(Model):
+    pod: str
+    owner: str | None = None
+    node: str
+    from_node: str | None = optional("from")
+    scores: dict[str, dict[str, int]] | None = optional()
+    rejected: dict[str, str] | None = optional()  # node -> failing filter and reason
+
+
+class Unplaced(Model):
+    pod: str
+    owner: str | None = None
+    reason: str = ""
+    rejected: dict[str, str] | None = optional()
+
+
+class Preempted(Model):
+    pod: str
+    node: str
+    by: str
+
+
+class Event(Model):
+    type: Literal["Normal", "Warning"]
+    reason: str
+    pod: str
+    message: str
+
+
+class Risks(Model):
+    single_node_workloads: list[str]  # that have several replicas, all on one node
+    memory_overcommit: float  # memory limits over allocatable, on the node where that is highest
+    overcommitted_node: str | None
+
+
+class Basis(Model):
+    """What the plan was asked to do; `verify` holds it to this."""
+
+    job: Job
+    from_scratch: bool = False
+    autoscale: Literal["replicas", "min", "max"] = "replicas"
+    stand_in: bool = False  # whether missing requests were sized at 100m and 200Mi
+    headroom: float | None = optional()  # a percentage
+    survive: Survive | None = optional()  # what its trials were to get through
+    evict: list[str] = Field(default_factory=list)  # the blockers that were overridden
+    keep: list[str] = Field(default_factory=list)  # selectors of what was to be spared
+    max_moves: int | None = optional()
+    zones: list[str] | None = optional()  # on offer
+    pool_limits: list[dict[str, Any]] | None = optional()
+
+
+class Plan(Result):
+    kind: Literal["Plan"] = "Plan"
+    summary: Summary = Field(default_factory=lambda: Summary())
+    basis: Basis | None = None
+    nodes: list[PlanNode] = Field(default_factory=list)
+    placements: list[Placement]
+    unplaced: list[Unplaced] = Field(default_factory=list)
+    preempted: list[Preempted] = Field(default_factory=list)
+    drain: list[str] = Field(default_factory=list)
+    workloads: dict[str, Workload] = Field(default_factory=dict)
+    risks: dict[Literal["today", "packed", "plan"], Risks] | None = optional()
+    events: list[Event] | None = optional()
+
+    @property
+    def sizing(self) -> Sizing:
+        """How its input is to be read."""
+        return Sizing(self.basis.stand_in, self.basis.autoscale) if self.basis else Sizing()
+
+    @property
+    def ok(self) -> bool:
+        return not self.unplaced

@@ -1,0 +1,96 @@
+"""What `rightsize` answers: a Plan, with the fleet that it needs and what else that could have cost."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from planner.results.base import Model, optional
+from planner.results.node_plan import NodePlan
+from planner.results.trial import Survive
+
+Packing = Literal["scheduler", "optimal"]
+Approach = Literal["today", "singleType", "karpenter", "recommended", "optimum", "bound"]
+
+
+class Alternative(Model):
+    cost_hourly: float | None  # without held nodes that have no price; None for today if any has none
+    nodes: int | None = None
+    types: dict[str, int] = Field(default_factory=dict)  # name -> nodes
+    unplaced: int = 0  # pods that it leaves out and the recommendation does not
+
+
+class FleetRow(Model):
+    """The nodes of one pool, type and zone. Those of today that are to go have rows too."""
+
+    pool: str
+    instance_type: str | None
+    zone: str | None
+    spot: bool = False
+    count: int
+    keep: int
+    add: int
+    remove: int
+    price_hourly: float | None  # of one node
+    limiting: str | None = None  # the resource of which the largest share is requested
+    utilisation: float | None = None  # that share
+    disk_gib: float | None = None
+    labels: dict[str, str] = Field(default_factory=dict)  # the pool's own
+    nodes: list[str] = Field(default_factory=list)
+    removed: list[str] = Field(default_factory=list)
+
+
+class Wave(Model):
+    add: list[str]
+    drain: list[str]  # in order, once the new nodes have joined and all of these are cordoned
+
+
+class Migration(Model):
+    """The way from today's fleet to the new one, as the trials played it."""
+
+    waves: list[Wave]
+    moves: int
+    peak_cost_hourly: float | None
+
+
+class Assumption(Model):
+    topic: str
+    text: str
+    option: str  # that changes it
+
+
+class OverLimit(Model):
+    """A pod whose memory limit, in bytes, is more than its node has."""
+
+    pod: str
+    node: str
+    limit: int
+    allocatable: int
+
+
+class Rightsizing(NodePlan):
+    packing: Packing = "scheduler"
+    survive: Survive = "node"
+    provider: str | None = None
+    currency: str = "$"
+    keep_today: bool = False  # the recommendation is the fleet of today
+    alternatives: dict[Approach, Alternative] = Field(default_factory=dict)
+    fleet: list[FleetRow] = Field(default_factory=list)
+    migration: Migration | None = optional()
+    assumptions: list[Assumption] = Field(default_factory=list)
+    stand_in_pods: int = 0  # that lack a CPU or memory request
+    unpriced_nodes: list[str] = Field(default_factory=list)
+    over_limit: list[OverLimit] = Field(default_factory=list)
+
+    def cost(self, approach: Approach) -> float | None:
+        return self.alternatives[approach].cost_hourly if approach in self.alternatives else None
+
+    @property
+    def saving_hourly(self) -> float | None:
+        today, recommended = self.cost("today"), self.cost("recommended")
+        return None if today is None or recommended is None else today - recommended
+
+    @property
+    def margin_hourly(self) -> float | None:
+        """What the recommendation costs above the tightest fleet found."""
+        recommended, optimum = self.cost("recommended"), self.cost("optimum")
+        return None if recommended is None or optimum is None else recommended - optimum

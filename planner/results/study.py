@@ -1,0 +1,75 @@
+"""What `batch` answers: the figures of each scenario of a study, and whether they are as expected."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from planner.results.base import Model, Result, optional
+
+
+class PendingPods(Model):
+    count: int
+    examples: list[str]
+    reason: str
+
+
+class Figures(Model):
+    """A scenario's result in brief; its file under plans/ has the rest."""
+
+    status: str
+    nodes: int  # in use, or to buy
+    nodes_today: int  # every node of the scenario's input
+    cost_hourly: float | None
+    cost_today_hourly: float | None
+    currency: str = "$"
+    objective: str | None = None
+    lower_bound: float | None = None
+    pods_running: int
+    pods_pending: int
+    pods_preempted: int = 0
+    moves: int = 0
+    cpu_share: float | None = None  # requested over allocatable, on `nodes`
+    memory_share: float | None = None
+    scheduler_nodes: int | None = None  # what the scheduler makes of it, where the job is `compare`
+    scheduler_cost_hourly: float | None = None
+    trial_passed: bool | None = None  # whether the fleet is safe, where the job plays trials
+    at_risk: list[str] = Field(default_factory=list)  # the workloads that fail most, where the job is `check`
+    types: dict[str, int] = Field(default_factory=dict)  # instance type -> nodes
+    pending: list[PendingPods] = Field(default_factory=list)  # the commonest reasons
+    seconds: float
+
+
+class ScenarioResult(Model):
+    name: str
+    job: str
+    axes: dict[str, str] = Field(default_factory=dict)  # its place in the matrix
+    file: str | None = None  # relative to the output folder
+    figures: Figures | None = None  # None if it failed
+    error: str | None = optional()
+    missed: list[str] = Field(default_factory=list)  # expectations
+    reused: bool = False  # from an earlier run
+    before: Figures | None = optional()  # in the baseline
+
+    @property
+    def ok(self) -> bool:
+        return self.error is None and not self.missed
+
+
+class Baseline(Model):
+    folder: str
+    dropped: list[str] = Field(default_factory=list)  # its scenarios that the study no longer has
+
+
+class StudyResult(Result):
+    kind: Literal["StudyResult"] = "StudyResult"
+    name: str
+    description: str = ""
+    axes: dict[str, list[str]] = Field(default_factory=dict)
+    scenarios: list[ScenarioResult]
+    baseline: Baseline | None = optional()
+    folder: str
+    seconds: float = 0
+
+    @property
+    def ok(self) -> bool:
+        return all(scenario.ok for scenario in self.scenarios)

@@ -1,0 +1,184 @@
+"""The compiled scheduler: one scheduling cycle, and the other steps that a trial asks for."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from planner.cluster.nodes import Ints, Mask
+from planner.runtime.compiling import expose_methods, inlined
+from planner.scheduler import formulas
+from planner.simulation import rng
+from planner.simulation.cluster import NO_NODE
+from planner.simulation.compiled.arrays import CYCLE, LANES, NONE, Cache, Nodes, Tables, entries, padded
+from planner.simulation.compiled.cache import account, bind_claims
+from planner.simulation.compiled.filters import find_feasible
+from planner.simulation.compiled.scores import count_true, highest_of, score_nodes
+from planner.simulation.compiled.tables import TableBuilder
+from planner.simulation.script import UNLIMITED
+
+
+class CompiledScheduler(NamedTuple):
+    """A TrialScheduler whose methods compiled code can call."""
+
+    tables: Tables
+    nodes: Nodes
+    cache: Cache
+    node_of: Ints
+    stream: Ints
+
+    def reset(self) -> None:
+        nodes, cache = self.nodes, self.cache
+        cache.node_of[:] = NO_NODE
+        cache.totals[:] = 0
+        cache.node_counts[:] = 0
+        cache.domain_counts[:] = 0
+        cache.volume_of[:] = NONE
+        cache.provisioned_on[:] = NO_NODE
+        cache.is_taken[:] = False
+        cycle = cache.cycle[0]
+        cycle.next_start = cycle.nodes_present = cycle.is_provisioned = 0
+        for row in range(len(cache.free)):
+            for node in range(nodes.size):
+                cache.free[row, node] = nodes.allocatable[row, node]
+        for node in range(nodes.size):
+            self.set_present(node, True)
+
+    def choose(self, pod: int) -> int:
+        tables, nodes, cache = self.tables, self.nodes, self.cache
+        cls = tables.classes[tables.class_of[pod]]
+        find_feasible(tables, nodes, cache, cls)
+        feasible = cache.feasible[: nodes.span]
+        count, first, start, end = _sample(cache.cycle[0], cls, feasible)
+        if count == 0:
+            return NO_NODE
+        best, rank = feasible[start:end], 0
+        if count > 1:
+            score_nodes(tables, nodes, cache, cls, start, end)
+            scores = cache.scores[start:end]
+            highest = highest_of(scores, best)
+            for node in range(len(best)):
+                best[node] &= scores[node] == highest
+            rank = rng.below(self.stream, count_true(best))
+        return _nth_from(feasible, first, rank)
+
+    def place(self, pod: int, node: int) -> None:
+        tables, cls = self.tables, self.tables.classes[self.tables.class_of[pod]]
+        account(tables, self.nodes, self.cache, cls, node, 1)
+        self.node_of[pod] = node
+        claims = tables.claims[entries(cls.claims)]
+        if len(claims):
+            bind_claims(claims, tables.volumes, self.nodes, self.cache, node, True)
+
+    def lift(self, pod: int) -> None:
+        node = self.node_of[pod]
+        self.node_of[pod] = NO_NODE
+        account(self.tables, self.nodes, self.cache, self.tables.classes[self.tables.class_of[pod]], node, -1)
+
+    def set_present(self, node: int, present: bool) -> None:
+        change = 1 if present else -1
+        for resident in self.tables.residents[_residents(self.tables, self.nodes, node)]:
+            account(self.tables, self.nodes, self.cache, self.tables.classes[resident], node, change)
+        self.cache.is_open[node] = present and node < self.nodes.fleet_size
+        self.cache.cycle[0].nodes_present += change
+
+    def finish_provisioning(self) -> None:
+        self.cache.cycle[0].is_provisioned = True
+
+    def nodes_refusing_surge(self, workload: int) -> int:
+        daemon, refusing = self.tables.daemon_class[workload], 0
+        find_feasible(self.tables, self.nodes, self.cache, self.tables.classes[daemon])
+        for node in range(self.nodes.fleet_size):
+            for resident in self.tables.residents[_residents(self.tables, self.nodes, node)]:
+                if resident == daemon and not self.cache.feasible[node]:
+                    refusing += 1
+        return refusing
+
+
+expose_methods(
+    CompiledScheduler,
+    ("reset", "choose", "place", "lift", "set_present", "finish_provisioning", "nodes_refusing_surge"),
+)
+
+
+@inlined
+def _residents(tables: Tables, nodes: Nodes, node: int) -> slice:
+    original = nodes.original[node]
+    return slice(tables.first_resident[original], tables.first_resident[original + 1])
+
+
+@inlined
+def _sample(cycle: Any, cls: Any, feasible: Mask) -> tuple[int, int, int, int]:
+    """Keep only the feasible nodes that the scheduler would find before it stops looking.
+
+    Return their number, the node at which its scan starts, and a range of nodes that has them all.
+    """
+    count, size = count_true(feasible), len(feasible)
+    if cls.named != NONE:
+        cycle.next_start = (cycle.next_start + cls.named) % max(cycle.nodes_present, 1)
+        return count, 0, 0, size
+    wanted = 1 if cls.percentage == NONE else formulas.sample_size(cls.percentage, cycle.nodes_present)
+    if count <= wanted:
+        return count, 0, 0, size
+    first = cycle.next_start if cycle.next_start < size else 0
+    beyond = cycle.next_start = _nth_from(feasible, first, wanted)
+    if beyond <= first:
+        feasible[beyond:first] = False
+        return wanted, first, 0, size
+    start, end = first // LANES * LANES, padded(beyond)
+    feasible[start:first] = False
+    feasible[beyond:end] = False
+    return wanted, first, start, end
+
+
+@inlined
+def _nth_from(mask: Mask, first: int, rank: int) -> int:
+    """Return the node of the mask that has `rank` others before it, scanning from `first` and round."""
+    rest = mask[first:]
+    for node in range(len(rest)):
+        rank -= rest[node]
+        if rank < 0:
+            return first + node
+    for node in range(first):
+        rank -= mask[node]
+        if rank < 0:
+            return node
+    return NO_NODE
+
+
+def new_scheduler(
+    built: TableBuilder, nodes: Ints, fleet_size: int, drained: int, unlimited: bool
+) -> CompiledScheduler:
+    """Return a scheduler on the nodes of a Script, which are given by their numbers in the SimulatedCluster."""
+    tables, width = built.tables, padded(len(nodes))
+    original = np.zeros(width, np.int64)
+    original[: len(nodes)] = nodes
+    masks = built.masks.take(original, axis=1)
+    masks[built.skips_cordoned, fleet_size : fleet_size + drained] = False
+    allocatable = built.allocatable.take(original, axis=1)
+    if unlimited:
+        allocatable[:] = UNLIMITED
+    domains = built.domains.take(original, axis=1)
+    domain_totals = np.array([np.count_nonzero(np.bincount(line[:fleet_size])) for line in domains], np.int64)
+    node_of, claims = np.zeros(len(tables.class_of), np.int64), len(built.claim_numbers)
+    cache = Cache(
+        node_of=node_of,
+        free=np.zeros_like(allocatable),
+        is_open=np.zeros(width, np.bool_),
+        totals=np.zeros(len(tables.tallies), np.int64),
+        node_counts=np.zeros((built.node_lines + 1, width), np.int32),
+        domain_counts=np.zeros(built.domain_cells, np.int32),
+        volume_of=np.zeros(claims, np.int64),
+        provisioned_on=np.zeros(claims, np.int64),
+        is_taken=np.zeros(len(built.volume_numbers), np.bool_),
+        chosen=np.zeros(len(tables.claims), np.int64),
+        cycle=np.zeros(1, CYCLE),
+        feasible=np.zeros(width, np.bool_),
+        scored=np.zeros(width, np.bool_),
+        seen=np.zeros(built.masks.shape[1] + 1, np.bool_),
+        scores=np.zeros(width),
+        partial=np.zeros((2, width)),
+    )
+    layout = Nodes(
+        len(nodes), fleet_size, padded(fleet_size), original, masks, domains, domain_totals, allocatable
+    )
+    return CompiledScheduler(tables, layout, cache, node_of, rng.new_stream())

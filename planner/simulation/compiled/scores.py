@@ -1,0 +1,233 @@
+"""Evaluates a class's score terms on the nodes from `start` to `end`.
+
+Each function adds a plugin's weighted score to `cache.scores`. Nodes that are not feasible get scores too,
+which mean nothing and are never read.
+"""
+
+from typing import Any
+
+from planner.cluster.nodes import Mask
+from planner.runtime.compiling import helper, inlined
+from planner.scheduler import formulas
+from planner.simulation.compiled.arrays import (
+    AS_IT_IS,
+    BY_NODE,
+    BY_SHAPE,
+    LEAST_ALLOCATED,
+    REVERSED,
+    Cache,
+    Floats,
+    Nodes,
+    Tables,
+    entries,
+)
+from planner.simulation.compiled.cache import counts_line
+from planner.simulation.script import Records
+
+_BEYOND_ANY_SCORE = 1e18
+
+
+@inlined
+def score_nodes(tables: Tables, nodes: Nodes, cache: Cache, cls: Any, start: int, end: int) -> None:
+    _fill(cache.scores[start:end], 0.0)
+    if cls.allocation_weight:
+        _add_allocation(tables, nodes, cache, cls, start, end)
+    if cls.balance_weight:
+        _add_balance(tables.balance[entries(cls.balance)], nodes, cache, cls.balance_weight, start, end)
+    if cls.spread_weight:
+        _add_spread(tables, nodes, cache, cls, start, end)
+    if cls.affinity_weight:
+        _add_affinity(tables, nodes, cache, cls, start, end)
+    for term in tables.static_scores[entries(cls.static_scores)]:
+        _add_static(tables, nodes, cache, term, start, end)
+
+
+@inlined
+def highest_of(values: Floats, among: Mask) -> float:
+    highest = -_BEYOND_ANY_SCORE
+    for node in range(len(values)):
+        value = values[node]
+        highest = max(highest, value if among[node] else -_BEYOND_ANY_SCORE)
+    return highest
+
+
+@inlined
+def _range_of(values: Floats, among: Mask) -> tuple[float, float]:
+    lowest, highest = _BEYOND_ANY_SCORE, -_BEYOND_ANY_SCORE
+    for node in range(len(values)):
+        value = values[node]
+        lowest = min(lowest, value if among[node] else _BEYOND_ANY_SCORE)
+        highest = max(highest, value if among[node] else -_BEYOND_ANY_SCORE)
+    return lowest, highest
+
+
+@inlined
+def count_true(mask: Mask) -> int:
+    count = 0
+    for node in range(len(mask)):
+        count += mask[node]
+    return count
+
+
+@inlined
+def _fill(values: Floats, value: float) -> None:
+    for node in range(len(values)):
+        values[node] = value
+
+
+@inlined
+def _add_allocation(tables: Tables, nodes: Nodes, cache: Cache, cls: Any, start: int, end: int) -> None:
+    scores, total, weights = cache.scores[start:end], cache.partial[0][start:end], cache.partial[1][start:end]
+    _fill(total, 0.0)
+    _fill(weights, 0.0)
+    for term in tables.allocation[entries(cls.allocation)]:
+        free, allocatable = cache.free[term.row][start:end], nodes.allocatable[term.row][start:end]
+        amount, weight = term.amount, term.weight
+        if cls.strategy == BY_SHAPE:
+            for node in range(len(scores)):
+                if allocatable[node] > 0:
+                    points = tables.shapes[
+                        cls.shape, int(formulas.used_percent(free[node], amount, allocatable[node]))
+                    ]
+                    total[node] += weight * points
+                    weights[node] += weight * (points > 0)
+        elif cls.strategy == LEAST_ALLOCATED:
+            for node in range(len(scores)):
+                counted = weight if allocatable[node] > 0 else 0.0
+                total[node] += counted * formulas.unused_percent(
+                    free[node], amount, max(allocatable[node], 1.0)
+                )
+                weights[node] += counted
+        else:
+            for node in range(len(scores)):
+                counted = weight if allocatable[node] > 0 else 0.0
+                total[node] += counted * formulas.used_percent(
+                    free[node], amount, max(allocatable[node], 1.0)
+                )
+                weights[node] += counted
+    weight = cls.allocation_weight
+    if cls.strategy == BY_SHAPE:
+        for node in range(len(scores)):
+            scores[node] += weight * formulas.mean_rounded_to_nearest(total[node], max(weights[node], 1.0))
+    else:
+        for node in range(len(scores)):
+            scores[node] += weight * formulas.mean_rounded_down(total[node], max(weights[node], 1.0))
+
+
+@inlined
+def _add_balance(terms: Records, nodes: Nodes, cache: Cache, weight: float, start: int, end: int) -> None:
+    scores = cache.scores[start:end]
+    if len(terms) != 2:
+        for node in range(start, end):
+            deviation = _deviation(terms, nodes.allocatable, cache.free, node)
+            cache.scores[node] += weight * formulas.balance_score(deviation)
+        return
+    first_free, first_size = cache.free[terms[0].row][start:end], nodes.allocatable[terms[0].row][start:end]
+    second_free, second_size = cache.free[terms[1].row][start:end], nodes.allocatable[terms[1].row][start:end]
+    first_amount, second_amount = terms[0].amount, terms[1].amount
+    for node in range(len(scores)):
+        first = formulas.used_share(first_free[node], first_amount, max(first_size[node], 1.0))
+        second = formulas.used_share(second_free[node], second_amount, max(second_size[node], 1.0))
+        has_both = (first_size[node] > 0) & (second_size[node] > 0)
+        deviation = formulas.deviation_of_two(first, second) if has_both else 0.0
+        scores[node] += weight * formulas.balance_score(deviation)
+
+
+@helper
+def _deviation(terms: Records, allocatable: Floats, free: Floats, node: int) -> float:
+    """Return how unevenly a node's resources would be used, of those that it has."""
+    count, total, lowest, highest = 0.0, 0.0, 1.0, 0.0
+    for term in terms:
+        if allocatable[term.row, node] > 0:
+            share = formulas.used_share(free[term.row, node], term.amount, allocatable[term.row, node])
+            count, total, lowest, highest = count + 1, total + share, min(lowest, share), max(highest, share)
+    squares = 0.0
+    for term in terms:
+        if allocatable[term.row, node] > 0:
+            share = formulas.used_share(free[term.row, node], term.amount, allocatable[term.row, node])
+            squares += (share - total / count) ** 2
+    return float(formulas.deviation_of_many(count, lowest, highest, squares))
+
+
+@inlined
+def _add_spread(tables: Tables, nodes: Nodes, cache: Cache, cls: Any, start: int, end: int) -> None:
+    scores, penalties = cache.scores[start:end], cache.partial[0][start:end]
+    scored, feasible = cache.scored[start:end], cache.feasible[start:end]
+    has_all_keys = nodes.masks[cls.spread_scored][start:end]
+    for node in range(len(scores)):
+        scored[node] = feasible[node] & has_all_keys[node]
+        penalties[node] = 0.0
+    for term in tables.spread[entries(cls.spread)]:
+        tally, has_key, max_skew = (
+            tables.tallies[term.tally],
+            nodes.masks[term.has_key][start:end],
+            term.max_skew,
+        )
+        if cache.totals[term.tally] == 0:
+            for node in range(len(scores)):
+                penalties[node] += formulas.spread_penalty(0, 0.0, max_skew) if has_key[node] else 0.0
+            continue
+        weight = formulas.spread_weight(_count_domains(nodes, cache, tally, scored, start))
+        counts = cache.node_counts[counts_line(tables, nodes, cache, tally, start, end)][start:end]
+        for node in range(len(scores)):
+            penalty = formulas.spread_penalty(counts[node], weight, max_skew)
+            penalties[node] += penalty if has_key[node] else 0.0
+    lowest, highest = _range_of(penalties, scored)
+    lowest, highest, weight = formulas.rounded(lowest), formulas.rounded(highest), cls.spread_weight
+    for node in range(len(scores)):
+        score = formulas.spread_score(formulas.rounded(penalties[node]), lowest, highest)
+        scores[node] += weight * score if scored[node] else 0.0
+
+
+@inlined
+def _count_domains(nodes: Nodes, cache: Cache, tally: Any, scored: Mask, start: int) -> int:
+    """Count the domains of the scored nodes. The nodes without the label are one more domain."""
+    if tally.topology == BY_NODE:
+        return count_true(scored)
+    domains, seen = nodes.domains[tally.topology][start:], cache.seen[: tally.domains + 1]
+    for domain in range(len(seen)):
+        seen[domain] = False
+    count, most = 0, nodes.domain_totals[tally.topology]
+    for node in range(len(scored)):
+        if scored[node] and not seen[domains[node]]:
+            seen[domains[node]] = True
+            count += 1
+            if count == most:
+                break
+    return count
+
+
+@inlined
+def _add_affinity(tables: Tables, nodes: Nodes, cache: Cache, cls: Any, start: int, end: int) -> None:
+    scores, raw = cache.scores[start:end], cache.partial[0][start:end]
+    _fill(raw, 0.0)
+    for term in tables.affinity[entries(cls.affinity)]:
+        if cache.totals[term.tally]:
+            counts, pull = (
+                cache.node_counts[counts_line(tables, nodes, cache, tables.tallies[term.tally], start, end)][
+                    start:end
+                ],
+                term.weight,
+            )
+            for node in range(len(scores)):
+                raw[node] += counts[node] * pull
+    lowest, highest = _range_of(raw, cache.feasible[start:end])
+    if lowest < highest:
+        weight = cls.affinity_weight
+        for node in range(len(scores)):
+            scores[node] += weight * formulas.affinity_score(raw[node], lowest, highest)
+
+
+@inlined
+def _add_static(tables: Tables, nodes: Nodes, cache: Cache, term: Any, start: int, end: int) -> None:
+    scores, raw, original = cache.scores[start:end], cache.partial[0][start:end], nodes.original[start:end]
+    for node in range(len(scores)):
+        raw[node] = tables.raw_scores[term.line, original[node]]
+    # A reversed score is 100 less the share. The 100 is the same for all nodes, so it is left out.
+    weight = -term.weight if term.normalisation == REVERSED else term.weight
+    if term.normalisation != AS_IT_IS:
+        largest = highest_of(raw, cache.feasible[start:end])
+        for node in range(len(scores)):
+            raw[node] = formulas.share_of_largest(raw[node], largest)
+    for node in range(len(scores)):
+        scores[node] += weight * raw[node]

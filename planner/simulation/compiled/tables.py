@@ -1,0 +1,273 @@
+"""Asks the scheduler's plugins for the terms of each class of pods, and lays them out as tables."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from planner.cluster import PodClass
+from planner.cluster.labels import HOSTNAME
+from planner.cluster.nodes import Ints, Mask
+from planner.cluster.pod_index import Group
+from planner.cluster.pods import SpreadRule
+from planner.cluster.selectors import tolerates_cordon
+from planner.scheduler import Framework, Plugin, terms
+from planner.scheduler.plugins import BUILT_IN
+from planner.scheduler.state import Tally
+from planner.simulation.cluster import SimulatedCluster
+from planner.simulation.compiled import arrays
+from planner.simulation.compiled.arrays import BY_NODE, NONE, TERMS, Tables
+
+_STRATEGIES = {
+    "LeastAllocated": arrays.LEAST_ALLOCATED,
+    "MostAllocated": arrays.MOST_ALLOCATED,
+    "RequestedToCapacityRatio": arrays.BY_SHAPE,
+}
+_NORMALISATIONS = {
+    "none": arrays.AS_IT_IS,
+    "shareOfLargest": arrays.SHARE_OF_LARGEST,
+    "reversed": arrays.REVERSED,
+}
+# A tally by node gets a line of its own if that takes at most this many numbers for each pod that it counts.
+_CELLS_PER_MEMBER = 32
+# A guess of how many nodes a fleet may come to have, where there is none today.
+_PODS_PER_NODE = 15
+
+
+class TableBuilder:
+    """`is_complete` is False if some rule has no terms, such as a user's that depends on placed pods.
+
+    Every node holds one resident of a class that stands for the node itself. Tallies of that class count the
+    nodes of each domain, which spread constraints need.
+    """
+
+    def __init__(self, cluster: SimulatedCluster, barred: Mapping[PodClass, Mask] | None = None) -> None:
+        """`barred` keeps classes off more nodes than the scheduler's filters do."""
+        self._cluster, self._barred = cluster, barred or {}
+        self._framework = Framework(cluster.on_nodes(cluster.nodes), cluster.config, keep_order=True)
+        self._state = self._framework.state
+        self._state.image_nodes = cluster.today.nodes
+        self._terms: dict[str, list[tuple[Any, ...]]] = {name: [] for name in TERMS}
+        self._rows: dict[int, tuple[int, Ints]] = {}
+        self._masks: dict[tuple[bytes, bool], int] = {}
+        self._present: dict[str, Mask | None] = {}
+        self._topologies: dict[str, int] = {}
+        self._tallies: dict[tuple[Group | None, int, int], int] = {}
+        self._raw_scores: dict[bytes, int] = {}
+        self._shapes: dict[bytes, int] = {}
+        self._volumes: list[tuple[int, int]] = []
+        self.claim_numbers: dict[str, int] = {}
+        self.volume_numbers: dict[str, int] = {}
+        self.node_lines = self.domain_cells = 0
+        hosts = self._state.table.column(HOSTNAME)
+        # The tables take each host name for one node.
+        self.is_complete = len(hosts.values) == np.count_nonzero(hosts.present)
+        self._everywhere = self._mask(self._state.table.everywhere)
+        self.tables = self._build()
+        size = len(cluster.nodes)
+        self.allocatable = _stacked([free for _, free in self._rows.values()], size, np.float64)
+        self.masks = _stacked([np.frombuffer(mask, np.bool_) for mask, _ in self._masks], size, np.bool_)
+        self.skips_cordoned: Mask = np.array([skips for _, skips in self._masks], np.bool_)
+        self.domains = _stacked(
+            [self._state.table.column(key).codes for key in self._topologies], size, np.uint32
+        )
+
+    def _build(self) -> Tables:
+        cluster = self._cluster
+        daemons = [workload.surging_daemon for workload in cluster.workloads]
+        residents = [cls for on_node in cluster.residents for cls in on_node]
+        numbers = {
+            cls: n
+            for n, cls in enumerate(dict.fromkeys([*cluster.classes, *residents, *filter(None, daemons)]))
+        }
+        node_class = len(numbers)
+        settings, starts = [], []
+        for cls in numbers:
+            starts.append([len(entries) for entries in self._terms.values()])
+            settings.append(self._add_class(cls))
+        starts += [[len(entries) for entries in self._terms.values()]] * 2
+        classes = np.zeros(node_class + 1, arrays.CLASS)
+        for field in arrays.CLASS_SETTINGS.names or ():
+            classes[field][:node_class] = [each.get(field, 0) for each in settings]
+        for name, column in zip(TERMS, np.array(starts).T, strict=True):
+            classes[name] = np.column_stack([column[:-1], column[1:]])
+
+        class_of = np.array([numbers[cls] for cls in cluster.classes], np.int64)
+        tallies, members, counted_in = self._lay_out_tallies(numbers, set(residents))
+        ends = np.cumsum([len(each) for each in counted_in])
+        classes["counted_in"] = np.column_stack([np.append(0, ends[:-1]), ends])
+        self._terms["counted_in"] = [(tally,) for each in counted_in for tally in each]
+        on_nodes = [[node_class, *(numbers[cls] for cls in on_node)] for on_node in cluster.residents]
+        return Tables(
+            classes=classes,
+            class_of=class_of,
+            daemon_class=np.array([NONE if cls is None else numbers[cls] for cls in daemons], np.int64),
+            **{name: np.array(entries, TERMS[name]) for name, entries in self._terms.items()},
+            tallies=np.array(tallies, arrays.TALLY),
+            members=np.array(members, np.int64),
+            volumes=np.array(self._volumes, arrays.VOLUME),
+            residents=np.array([cls for on_node in on_nodes for cls in on_node], np.int64),
+            first_resident=np.cumsum([0, *map(len, on_nodes)], dtype=np.int64),
+            shapes=_stacked([np.frombuffer(shape, np.int64) for shape in self._shapes], 101, np.float64),
+            raw_scores=_stacked(
+                [np.frombuffer(raw, np.int16) for raw in self._raw_scores], len(on_nodes), np.int16
+            ),
+        )
+
+    def _add_class(self, cls: PodClass) -> dict[str, float]:
+        """Append the class's terms to the tables, and return its other fields."""
+        route = self._framework.route(cls)
+        self._terms["holdings"] += [(self._row(free), amount) for free, amount in self._state.holdings(cls)]
+        barred = route.barred | self._barred[cls] if cls in self._barred else route.barred
+        for plugin, prepared in route.filters:
+            if plugin.static or not self._has_terms(plugin):
+                continue
+            for term in plugin.filter_terms(prepared):
+                if isinstance(term, terms.Barred):
+                    barred = barred | term.nodes
+                else:
+                    self._add_filter(cls, term)
+        settings: dict[str, float] = {
+            "allowed": self._mask(~barred),
+            "percentage": route.profile.percentage if route.profile.points["score"] else NONE,
+            "named": NONE if route.named is None else int(route.named.sum()),
+        }
+        if route.held_back or route.rejection or cls.is_overhead:
+            return settings
+        for _, plugin, weight, _, prepared in self._framework.scorers(cls, route):
+            if plugin.static_score or self._has_terms(plugin):
+                for score in plugin.score_terms(prepared):
+                    settings |= self._add_score(cls, score, weight)
+        return settings
+
+    def _has_terms(self, plugin: Plugin) -> bool:
+        # A user's subclass inherits terms that need not describe what it overrides.
+        is_built_in = type(plugin) in BUILT_IN
+        self.is_complete &= is_built_in
+        return is_built_in
+
+    def _add_filter(self, cls: PodClass, term: terms.FilterTerm) -> None:
+        add = self._terms
+        match term:
+            case terms.Request(free, amount):
+                add["requests"].append((self._row(free), amount))
+            case terms.Avoided(tally, anywhere):
+                add["avoided"].append((self._tally(tally), anywhere))
+            case terms.Required(tally, has_key, may_be_first):
+                add["required"].append((self._tally(tally), self._mask(has_key), may_be_first))
+            case terms.SkewLimit(rule, tally, matches_self):
+                skips_cordoned = _skips_cordoned(cls, rule)
+                pods = self._tally(tally, skips_cordoned)
+                nodes = self._tally(tally, skips_cordoned, counts_nodes=True)
+                add["skews"].append((pods, nodes, rule.max_skew, rule.min_domains, matches_self))
+            case terms.Attached(slots, users):
+                add["attachments"].append((self._row(slots), self._tally(users)))
+            case terms.WaitingClaim(key, volumes, provisionable, topology_key):
+                first = len(self._volumes)
+                self._volumes += [
+                    (_number(self.volume_numbers, name), self._mask(reach)) for name, reach in volumes
+                ]
+                claim, topology = _number(self.claim_numbers, key), self._topology(topology_key)
+                has_key = self._mask(self._state.table.column(topology_key).present if topology_key else None)
+                limits = (self._mask(provisionable), topology, has_key, topology_key is None)
+                add["claims"].append((claim, *limits, first, len(self._volumes)))
+
+    def _add_score(self, cls: PodClass, term: terms.ScoreTerm, weight: int) -> dict[str, float]:
+        add = self._terms
+        match term:
+            case terms.AllocationScore(strategy, resources, shape):
+                add["allocation"] += [(self._row(each.free), each.amount, each.weight) for each in resources]
+                line = NONE if shape is None else _number(self._shapes, shape.tobytes())
+                return {"allocation_weight": weight, "strategy": _STRATEGIES[strategy], "shape": line}
+            case terms.BalanceScore(resources):
+                add["balance"] += [(self._row(each.free), each.amount) for each in resources]
+                return {"balance_weight": weight}
+            case terms.SpreadScore(constraints, scored):
+                for rule, tally, has_key in constraints:
+                    counted = self._tally(tally, _skips_cordoned(cls, rule))
+                    add["spread"].append((counted, self._mask(has_key), rule.max_skew))
+                return {"spread_weight": weight, "spread_scored": self._mask(scored)}
+            case terms.AffinityScore(pulls):
+                add["affinity"] += [(self._tally(tally), pull) for tally, pull in pulls]
+                return {"affinity_weight": weight}
+            case terms.StaticScore(raw, normalisation):
+                narrow = np.asarray(raw).astype(np.int16)
+                self.is_complete &= bool((narrow == raw).all())
+                line = _number(self._raw_scores, narrow.tobytes())
+                add["static_scores"].append((line, _NORMALISATIONS[normalisation], weight))
+                return {}
+
+    def _row(self, free: Ints) -> int:
+        # Holding on to the array keeps its id its own. Nothing is placed, so it shows what is allocatable.
+        return self._rows.setdefault(id(free), (len(self._rows), free))[0]
+
+    def _mask(self, mask: Mask | None, skips_cordoned: bool = False) -> int:
+        if mask is None and not skips_cordoned:
+            return self._everywhere
+        content = (self._state.table.everywhere if mask is None else mask).tobytes()
+        return _number(self._masks, (content, skips_cordoned))
+
+    def _topology(self, key: str | None) -> int:
+        return BY_NODE if key in (None, HOSTNAME) else _number(self._topologies, key)
+
+    def _tally(self, tally: Tally, skips_cordoned: bool = False, counts_nodes: bool = False) -> int:
+        counted = tally.counted
+        if tally.key is not None and (present := self._partly_present(tally.key)) is not None:
+            counted = present if counted is None else counted & present
+        group = None if counts_nodes else tally.group
+        return _number(self._tallies, (group, self._topology(tally.key), self._mask(counted, skips_cordoned)))
+
+    def _partly_present(self, key: str) -> Mask | None:
+        """Return the nodes that have a label, unless all do."""
+        if key not in self._present:
+            present = self._state.table.column(key).present
+            self._present[key] = None if present.all() else present
+        return self._present[key]
+
+    def _lay_out_tallies(
+        self, numbers: Mapping[PodClass, int], residents: set[PodClass]
+    ) -> tuple[list[tuple[int, ...]], list[int], list[list[int]]]:
+        """Return the tallies, the members of those that have no line, and the tallies that count each class."""
+        cluster = self._cluster
+        pods_of: dict[PodClass, list[int]] = defaultdict(list)
+        for pod, cls in enumerate(cluster.classes):
+            pods_of[cls].append(pod)
+        sizes = [len(self._state.table.column(key).values) for key in self._topologies]
+        likely_nodes = max(cluster.today_size, len(cluster.pods) // _PODS_PER_NODE)
+        tallies: list[tuple[int, ...]] = []
+        members: list[int] = []
+        counted_in: list[list[int]] = [[] for _ in range(len(numbers) + 1)]
+        for number, (group, topology, counted) in enumerate(self._tallies):
+            classes = [len(numbers)] if group is None else [numbers[cls] for cls in group if cls in numbers]
+            for each in classes:
+                counted_in[each].append(number)
+            if topology != BY_NODE:
+                tallies.append((topology, sizes[topology], counted, self.domain_cells, 0, 0))
+                self.domain_cells += sizes[topology] + 1
+                continue
+            pods = [pod for cls in group or () for pod in pods_of.get(cls, ())]
+            if (
+                group is None
+                or not residents.isdisjoint(group)
+                or len(pods) * _CELLS_PER_MEMBER >= likely_nodes
+            ):
+                tallies.append((BY_NODE, 0, counted, self.node_lines, 0, 0))
+                self.node_lines += 1
+            else:
+                tallies.append((BY_NODE, 0, counted, NONE, len(members), len(members) + len(pods)))
+                members += pods
+        return tallies, members, counted_in
+
+
+def _skips_cordoned(cls: PodClass, rule: SpreadRule) -> bool:
+    """Return whether a spread constraint stops counting a node once it is cordoned."""
+    return rule.honors_taints and not tolerates_cordon(cls.tolerations)
+
+
+def _number(numbers: dict[Any, int], key: Hashable) -> int:
+    return numbers.setdefault(key, len(numbers))
+
+
+def _stacked(lines: Sequence[Any], width: int, dtype: Any) -> Any:
+    return np.array(lines, dtype).reshape(len(lines), width)

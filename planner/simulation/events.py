@@ -1,0 +1,179 @@
+"""One trial: reach the fleet, roll out every workload, and lose each node or zone in turn.
+
+These functions run compiled on the compiled scheduler, and as plain Python on the plain replay. Each event
+returns whether the trial goes on.
+"""
+
+from planner.cluster.nodes import Ints
+from planner.runtime.compiling import inlined, spliced
+from planner.simulation import rng
+from planner.simulation.cluster import NO_NODE
+from planner.simulation.queue import record_queue, schedule
+from planner.simulation.rollouts import roll_out_all
+from planner.simulation.script import Rules, Script, TrialScheduler, Workspace
+from planner.simulation.transition import NODE_LOSS, REACH, ROLLOUT, ZONE_LOSS
+
+
+def play_trials(
+    scheduler: TrialScheduler,
+    script: Script,
+    rules: Rules,
+    work: Workspace,
+    first_seed: int,
+    trials: int,
+    most_failed: int,
+) -> None:
+    """Play trials with consecutive seeds, and stop early once more than `most_failed` have failed."""
+    counters = work.counters[0]
+    for seed in range(first_seed, first_seed + trials):
+        rng.restart(scheduler.stream, seed)
+        scheduler.reset()
+        counters.is_failing = False
+        goes_on = _reach(scheduler, script, rules, work)
+        if goes_on and script.last_event >= ROLLOUT:
+            goes_on = roll_out_all(scheduler, script, rules, work)
+        if goes_on and script.last_event >= NODE_LOSS:
+            _lose_each(scheduler, script, rules, work)
+        _add_to_totals(script, work, seed)
+        if counters.failed > most_failed:
+            return
+
+
+@inlined
+def _add_to_totals(script: Script, work: Workspace, seed: int) -> None:
+    work.counters[0].trials += 1
+    if work.counters[0].is_failing:
+        work.counters[0].failed += 1
+    for workload in script.playing:
+        for event in range(script.last_event + 1):
+            pending, failures = work.pending[workload, event], work.failures[workload, event]
+            if pending.pods:
+                failures.trials += 1
+                failures.pods += pending.pods
+                failures.most_pods = max(failures.most_pods, pending.pods)
+                failures.most_at_once = max(failures.most_at_once, pending.at_once)
+                failures.seed = seed
+                pending.pods = pending.at_once = 0
+
+
+@spliced
+def _reach(scheduler: TrialScheduler, script: Script, rules: Rules, work: Workspace) -> bool:
+    """Let the Pending pods arrive, and empty the drained nodes in order. All are cordoned from the start."""
+    for pod, home in enumerate(script.homes):
+        if home != NO_NODE:
+            scheduler.place(pod, home)
+    _sort_by_node(scheduler.node_of, work)
+    queue = work.queue[: len(script.arrivals)]
+    _queue_arrivals(scheduler.stream, script, work, queue)
+    left = schedule(scheduler, queue, work.step_of, work.counters)
+    if left and not record_queue(script, rules, work, REACH, left):
+        return False
+    drained = range(script.fleet_size, script.fleet_size + script.drained)
+    for node in drained:
+        work.node_list[0] = node
+        left = _evict_and_schedule(scheduler, work, work.node_list[:1], False)
+        if left and not record_queue(script, rules, work, REACH, left):
+            return False
+    for node in drained:
+        scheduler.set_present(node, False)
+    scheduler.finish_provisioning()
+    return True
+
+
+@inlined
+def _queue_arrivals(stream: Ints, script: Script, work: Workspace, queue: Ints) -> None:
+    """Shuffle the arrivals by pod in half of the trials, and by workload in the others."""
+    for position, pod in enumerate(script.arrivals):
+        queue[position] = pod
+    if not script.shuffles_arrivals:
+        return
+    if rng.fraction(stream) < 0.5:
+        rng.shuffle(stream, queue)
+        return
+    # The arrivals are sorted by workload, so each workload is known by the position of its first pod.
+    owner, arrivals, workloads = script.workload_of, script.arrivals, 0
+    for position in range(len(arrivals)):
+        if position == 0 or owner[arrivals[position]] != owner[arrivals[position - 1]]:
+            work.order[workloads] = position
+            workloads += 1
+    rng.shuffle(stream, work.order[:workloads])
+    queued = 0
+    for first in work.order[:workloads]:
+        for pod in arrivals[first:]:
+            if owner[pod] != owner[arrivals[first]]:
+                break
+            queue[queued] = pod
+            queued += 1
+
+
+@spliced
+def _lose_each(scheduler: TrialScheduler, script: Script, rules: Rules, work: Workspace) -> None:
+    _sort_by_node(scheduler.node_of, work)
+    for node in range(script.fleet_size):
+        if script.can_be_lost[node] and work.first_on_node[node + 1] > work.first_on_node[node]:
+            work.node_list[0] = node
+            if not _lose(scheduler, script, rules, work, work.node_list[:1], NODE_LOSS):
+                return
+    if script.last_event < ZONE_LOSS:
+        return
+    for zone in range(script.zone_count):
+        count = 0
+        for node in range(script.fleet_size):
+            if script.can_be_lost[node] and script.zones[node] == zone:
+                work.node_list[count] = node
+                count += 1
+        if not _lose(scheduler, script, rules, work, work.node_list[:count], ZONE_LOSS):
+            return
+
+
+@spliced
+def _lose(
+    scheduler: TrialScheduler, script: Script, rules: Rules, work: Workspace, nodes: Ints, event: int
+) -> bool:
+    """Delete `nodes` and queue their pods again while all others stay. Then put the placement back."""
+    left = _evict_and_schedule(scheduler, work, nodes, True)
+    if left and not record_queue(script, rules, work, event, left):
+        return False
+    for node in nodes:
+        scheduler.set_present(node, True)
+        for pod in work.pods_by_node[_pods_on(work, node)]:
+            if scheduler.node_of[pod] != NO_NODE:
+                scheduler.lift(pod)
+            scheduler.place(pod, node)
+    return True
+
+
+@spliced
+def _evict_and_schedule(scheduler: TrialScheduler, work: Workspace, nodes: Ints, deletes_nodes: bool) -> int:
+    """Queue the pods of `nodes` in a shuffled order, and return how many stay Pending."""
+    queued = 0
+    for node in nodes:
+        for pod in work.pods_by_node[_pods_on(work, node)]:
+            scheduler.lift(pod)
+            work.queue[queued] = pod
+            queued += 1
+        if deletes_nodes:
+            scheduler.set_present(node, False)
+    rng.shuffle(scheduler.stream, work.queue[:queued])
+    return schedule(scheduler, work.queue[:queued], work.step_of, work.counters)
+
+
+@inlined
+def _sort_by_node(node_of: Ints, work: Workspace) -> None:
+    """Note which pods each node holds now, by a counting sort."""
+    first = work.first_on_node
+    first[:] = 0
+    for node in node_of:
+        if node != NO_NODE:
+            first[node] += 1
+    for node in range(1, len(first)):
+        first[node] += first[node - 1]
+    for pod, node in enumerate(node_of):
+        if node != NO_NODE:
+            first[node] -= 1
+            work.pods_by_node[first[node]] = pod
+
+
+@inlined
+def _pods_on(work: Workspace, node: int) -> slice:
+    return slice(work.first_on_node[node], work.first_on_node[node + 1])

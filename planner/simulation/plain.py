@@ -1,0 +1,167 @@
+"""The plain replay as a trial's scheduler, for plugins that cannot be compiled and for messages."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from random import Random
+
+import numpy as np
+
+from planner.cluster import Node, Pod, PodClass
+from planner.cluster.nodes import Ints, Mask
+from planner.cluster.quantity import CPU, MEMORY, PODS
+from planner.cluster.selectors import CORDON
+from planner.scheduler import Framework
+from planner.scheduler.cycle import Cycle
+from planner.scheduler.framework import count_reasons, no_fit_message
+from planner.scheduler.plugins.volume_binding import finish_provisioning
+from planner.scheduler.state import ClaimBindings
+from planner.simulation import rng
+from planner.simulation.cluster import NO_NODE, SimulatedCluster, renamed
+from planner.simulation.script import UNLIMITED
+
+# Each loss has a Framework of its own. They are kept for later trials while they have fewer nodes than this.
+_MOST_KEPT_NODES = 20_000
+
+
+class _StreamRandom(Random):
+    """Breaks the scheduler's ties with a trial's own stream."""
+
+    stream: Ints
+
+    def random(self) -> float:
+        return rng.fraction(self.stream)
+
+
+class PlainScheduler:
+    """A TrialScheduler. A Framework's nodes are fixed, so each set of present nodes has its own."""
+
+    def __init__(
+        self,
+        cluster: SimulatedCluster,
+        nodes: Ints,
+        fleet_size: int,
+        drained: int,
+        unlimited: bool,
+        barred: Mapping[PodClass, Mask],
+    ) -> None:
+        self._cluster, self._originals, self._barred = cluster, nodes, barred
+        self._fleet_size, self._unlimited = fleet_size, unlimited
+        self.nodes = [
+            self._node(number, fleet_size <= number < fleet_size + drained) for number in range(len(nodes))
+        ]
+        self._pods = [Pod(pod.key, cls) for pod, cls in zip(cluster.pods * 2, cluster.classes, strict=True)]
+        self.node_of: Ints = np.full(len(self._pods), NO_NODE)
+        self.stream = rng.new_stream()
+        self.claims = ClaimBindings()
+        self._random = _StreamRandom()
+        self._random.stream = self.stream
+        self._present: Mask = np.ones(len(nodes), np.bool_)
+        self._cycles: dict[bytes, Cycle] = {}
+        self._cycle: Cycle | None = None  # None while the present nodes have changed
+        self._numbers = np.arange(len(nodes))  # of the current Framework's nodes
+        self._next_start = 0
+
+    def _node(self, number: int, is_cordoned: bool) -> Node:
+        original = int(self._originals[number])
+        node = self._cluster.nodes[original]
+        if original >= self._cluster.today_size:
+            node = renamed(node, f"~new-{number}")
+        if is_cordoned:
+            node = replace(node, unschedulable=True, taints=(*node.taints, CORDON))
+        if self._unlimited:
+            resources = {CPU, MEMORY, PODS}.union(*(cls.requests for cls in self._cluster.index.classes))
+            node = replace(node, allocatable=dict.fromkeys(resources, UNLIMITED))
+        return node
+
+    def reset(self) -> None:
+        self.node_of[:] = NO_NODE
+        self._present[:] = True
+        self.claims, self._cycle, self._next_start = ClaimBindings(), None, 0
+
+    def choose(self, pod: int) -> int:
+        cycle = self._ready_for(self._pods[pod].cls)
+        node = cycle.choose(self._pods[pod])
+        return NO_NODE if node is None else int(self._numbers[node])
+
+    def place(self, pod: int, node: int) -> None:
+        # Only a claim needs the Framework at once; it is otherwise filled when it is next asked.
+        if self._cycle is not None or self._pods[pod].cls.claims:
+            self._current().framework.assign(self._pods[pod], int(self._numbers.searchsorted(node)))
+        self.node_of[pod] = node
+
+    def lift(self, pod: int) -> None:
+        self.node_of[pod] = NO_NODE
+        if self._cycle is not None:
+            self._cycle.framework.state.lift(self._pods[pod])
+
+    def set_present(self, node: int, present: bool) -> None:
+        if self._cycle is not None and self._cycle.next_start != self._numbers.searchsorted(self._next_start):
+            self._next_start = int(self._numbers[self._cycle.next_start])
+        self._present[node], self._cycle = present, None
+
+    def finish_provisioning(self) -> None:
+        finish_provisioning(self.claims, self._cluster.today.storage)
+
+    def nodes_refusing_surge(self, workload: int) -> int:
+        return len(self._refusing_surge(workload))
+
+    def reason(self, pod: int) -> str:
+        """Return the scheduler's message for a pod that fits nowhere."""
+        framework = self._ready_for(self._pods[pod].cls, keeps_to_fleet=False).framework
+        route = framework.route(self._pods[pod].cls)
+        reasons = route.rejection or count_reasons(framework.failures(self._pods[pod]))
+        return route.held_back or no_fit_message(len(framework.state.nodes), reasons)
+
+    def surge_reason(self, workload: int) -> str:
+        """Return why a node does not take a second pod of a DaemonSet."""
+        return f"Its node does not take a second pod: {', '.join(self._refusing_surge(workload)[0])}."
+
+    def _refusing_surge(self, workload: int) -> list[list[str]]:
+        cls, framework = self._cluster.workloads[workload].surging_daemon, self._current().framework
+        assert cls is not None
+        hosts = [n for n, pods in enumerate(framework.state.pods_on) if any(pod.cls is cls for pod in pods)]
+        reasons = [
+            framework.reasons_at(Pod("", cls), n) for n in hosts if self._numbers[n] < self._fleet_size
+        ]
+        return [each for each in reasons if each]
+
+    def _ready_for(self, cls: PodClass, keeps_to_fleet: bool = True) -> Cycle:
+        cycle = self._current()
+        if keeps_to_fleet:
+            # A pod that tolerates the cordon could return to a drained node, but would have to leave it again.
+            route = cycle.framework.route(cls)
+            if self._numbers[-1:].sum() >= self._fleet_size:
+                route.barred = route.barred | (self._numbers >= self._fleet_size)
+            if cls in self._barred:
+                route.barred = route.barred | self._barred[cls][self._originals[self._numbers]]
+        return cycle
+
+    def _current(self) -> Cycle:
+        if self._cycle is not None:
+            return self._cycle
+        self._numbers = np.flatnonzero(self._present)
+        cycle = self._cycle = self._cycles.get(self._present.tobytes()) or self._new_cycle()
+        cycle.rng, cycle.next_start = self._random, int(self._numbers.searchsorted(self._next_start))
+        cycle.framework.reset()
+        state = cycle.framework.state
+        state.claims = self.claims
+        for node, original in enumerate(self._originals[self._numbers].tolist()):
+            for cls in self._cluster.residents[original]:
+                state.place(Pod("", cls), node)
+        placed = np.flatnonzero(self.node_of != NO_NODE)
+        for pod, node in zip(
+            placed.tolist(), self._numbers.searchsorted(self.node_of[placed]).tolist(), strict=True
+        ):
+            state.place(self._pods[pod], node)
+        return cycle
+
+    def _new_cycle(self) -> Cycle:
+        cluster = self._cluster.on_nodes([self.nodes[number] for number in self._numbers])
+        if self._unlimited:
+            cluster = replace(cluster, storage=replace(cluster.storage, attach_limits={}))
+        framework = Framework(cluster, self._cluster.config, keep_order=True)
+        framework.state.image_nodes = self._cluster.today.nodes
+        cycle = Cycle(framework, 0)
+        if len(self._cycles) * len(self.nodes) < _MOST_KEPT_NODES:
+            self._cycles[self._present.tobytes()] = cycle
+        return cycle

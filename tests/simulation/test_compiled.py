@@ -1,0 +1,116 @@
+"""The compiled trial beside the plain replay, which the conformance tests hold to the real scheduler."""
+
+from random import Random
+
+import numpy as np
+import pytest
+
+import planner
+from planner.scheduler import Scheduler, load_config
+from planner.simulation.cluster import SimulatedCluster
+from planner.simulation.script import Rules
+from planner.simulation.simulator import Simulator
+from planner.simulation.transition import Transition
+from tests.builders import node, workload
+from tests.conformance import scenes
+from tests.random_clusters import random_cluster, random_config
+from tests.running.playout import spread_by_replica
+
+
+def outcomes(cluster, transition, survive, seeds):
+    """What each of the two schedulers makes of the same trials: the failures, and where every pod ends."""
+    found = []
+    for simulator in (Simulator(cluster), Simulator(cluster, plain=True)):
+        runner, rules = simulator.runner(transition, survive), Rules(simulator.nothing_allowed(), False)
+        report = runner.run(rules, seeds)
+        reasons = {risk: runner.explain(risk, each.seed) for risk, each in list(report.failures.items())[-2:]}
+        runner.run(rules, seeds[:1])
+        found.append((report.failures, report.placements, reasons, runner.scheduler.node_of.tolist()))
+    assert Simulator(cluster).is_compiled
+    return found
+
+
+def with_revisions(objects, seed):
+    """Give the ReplicaSets' pods a template hash, so that they roll out as a Deployment's do."""
+    for each in objects:
+        owners = each["metadata"].get("ownerReferences")
+        if owners and owners[0]["kind"] == "ReplicaSet":
+            each["metadata"]["labels"] = each["metadata"]["labels"] | {"pod-template-hash": "abc"}
+    rng = Random(seed)
+    agent = workload("agent", cpu=rng.choice(["100m", "900m"]), kind="DaemonSet", labels={"tier": "web"})
+    agent["spec"]["updateStrategy"] = {"rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}}
+    return [*objects, agent]
+
+
+@pytest.mark.parametrize("seed", [100, 101, 102, 103, 105, 107, 111])
+def test_the_conformance_clusters_are_filled_alike(seed):
+    objects, config = scenes.mixed(seed)
+    cluster = SimulatedCluster(planner.load(objects), load_config(config))
+    compiled, plain = outcomes(
+        cluster, Transition(np.arange(cluster.today_size)), "none", range(seed, seed + 2)
+    )
+    assert compiled[1] > 200
+    assert compiled == plain
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_whole_trials_go_alike(seed):
+    rng = Random(seed)
+    size = 130 if seed % 12 == 0 else rng.randint(4, 24)
+    objects = random_cluster(seed, nodes=size, apps=14, rate=rng.choice([0.15, 0.35]))
+    if seed % 3 == 0:
+        objects = spread_by_replica(objects)
+    today = planner.load(with_revisions(objects, seed))
+    config = load_config(random_config(seed) if seed % 2 else None)
+    cluster = SimulatedCluster(today, config, templates=rng.sample(today.nodes, 2))
+    drained = rng.sample(range(size), size // 5)
+    fleet = [number for number in range(size) if number not in drained] + [size, size, size + 1]
+    transition = Transition(np.array(fleet), np.array(drained, np.int64), unlimited=seed % 8 == 7)
+    compiled, plain = outcomes(cluster, transition, "zone", range(seed, seed + 2))
+    assert compiled == plain
+
+
+def test_the_plain_trial_decides_as_a_replay_does():
+    """The trial's own way to the plugins, with its numbering of nodes, adds nothing to theirs."""
+    objects, config = scenes.mixed(103)
+    today, config = planner.load(objects), load_config(config)
+    cluster = SimulatedCluster(today, config)
+    simulator = Simulator(cluster)
+    runner = simulator.runner(Transition(np.arange(cluster.today_size)), "none")
+    assert runner.nodes.tolist() == list(range(cluster.today_size))
+    compiled, replay = runner.scheduler, Scheduler(today, config)
+    runner.run(Rules(simulator.nothing_allowed(), False), range(1))
+    placed = runner.placements()
+    assert len(placed) > 200
+    for pod, chosen in placed:
+        assert replay.framework.fits(cluster.pods[pod], chosen)
+        replay.framework.assign(cluster.pods[pod], chosen)
+    assert compiled.node_of[[pod for pod, _ in placed]].tolist() == [chosen for _, chosen in placed]
+
+
+class PreferNamed(planner.Plugin):
+    static = static_score = True
+    default_weight = 50
+
+    def filter(self, pod, nodes):
+        yield (self.state.numbers == self.state.table.index["a"])[nodes], "node(s) were reserved"
+
+    def score(self, pod, nodes):
+        return 100 * (nodes == self.state.table.index["c"])
+
+
+class OnePodEach(planner.Plugin):
+    def filter(self, pod, nodes):
+        yield np.array([bool(pods) for pods in self.state.pods_on])[nodes], "node(s) had a pod"
+
+
+@pytest.mark.parametrize(
+    ("plugin", "is_compiled", "nodes"), [(PreferNamed, True, "ccc"), (OnePodEach, False, "abc")]
+)
+def test_a_users_plugin_is_tabulated_or_replayed(plugin, is_compiled, nodes):
+    today = planner.load([*map(node, "abc"), workload("web", 3)])
+    simulator = Simulator(SimulatedCluster(today, load_config(None, [plugin])))
+    runner = simulator.runner(Transition(np.arange(3)), "none")
+    runner.run(Rules(simulator.nothing_allowed(), False), range(1))
+    assert simulator.is_compiled == is_compiled
+    assert "".join(sorted("abc"[chosen] for _, chosen in runner.placements())) == nodes
