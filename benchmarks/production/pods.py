@@ -21,6 +21,7 @@ class PodFactory:
     def __init__(self, dump: Dump, mesh_empty_dir: MeshEmptyDir) -> None:
         self.metrics: list[Obj] = []
         self._dump = dump
+        self._names: set[tuple[str, str]] = set()
         self._mesh_empty_dir = mesh_empty_dir
 
     def add(
@@ -36,6 +37,10 @@ class PodFactory:
         """Add a Pod, which is Pending if it has no node. Its name is generated unless one is given."""
         rng = self._dump.rng
         name = name or f"{owner['metadata']['name']}-{name_suffix(rng, 5)}"
+        # Thousands of pods of one owner can draw the same suffix, which an API server would refuse.
+        while (workload.namespace, name) in self._names:
+            name += "x"
+        self._names.add((workload.namespace, name))
         template = pod_template(workload)
         spec = template["spec"]
         labels = template["metadata"]["labels"] | controller_labels

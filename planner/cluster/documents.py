@@ -2,6 +2,7 @@
 
 import gc
 import json
+import os
 import re
 import sys
 from collections.abc import Iterator
@@ -60,7 +61,7 @@ def read_bytes(path: str | Path) -> bytes:
         with stream:
             # A pipe has no size to check beforehand.
             chunks: list[bytes] = []
-            while chunk := stream.read(2**24):
+            while chunk := stream.read(max(os.fstat(stream.fileno()).st_size, 2**24)):
                 chunks.append(chunk)
                 check_size(sum(map(len, chunks)), source_name(path))
     except OSError as error:

@@ -88,7 +88,8 @@ def rightsize(
     terms = with_cluster(
         Terms(prices, setup, words(types), zone_names(zones), traits(allow), max_vcpu), today
     )
-    market = Market(today, config, pools_for(stated, terms), terms, headroom / 100)
+    with collector_paused():
+        market = Market(today, config, pools_for(stated, terms), terms, headroom / 100)
     if not market.offers:
         raise InputError(
             f"no type of the catalog {prices.name} is on offer: the pools and options rule out all"

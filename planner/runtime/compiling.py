@@ -21,7 +21,7 @@ _OPTIONS: dict[str, Any] = {
     "_nrt": False,
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
-    # These let loops that look for a maximum use vector instructions, and change no result.
+    # These spare `min` and `max` their tests for NaN, and change no result.
     "fastmath": {"nnan", "ninf", "nsz"},
 }
 

@@ -44,9 +44,17 @@ class Choice:
     transition: Transition
     report: TrialReport  # of seeds that the search never saw
     exemptions: Exemptions
+    baseline: Exemptions  # the same, but the pools that do not change are held to them too
     shortfall: Shortfall | None = None  # why the fleet is not safe
     is_cut_short: bool = False  # the time allowed few trials, so the fleet has more margin than it may need
     interrupted: bool = False
+
+    def exemptions_as_tried(self) -> Exemptions:
+        """Return exemptions under which another fleet may fail as this one did, and no more."""
+        exemptions = self.baseline.copy()
+        for risk, failures in self.baseline.violations(self.report).items():
+            exemptions.allow_no_worse(risk, failures, self.report.trials)
+        return exemptions
 
 
 class FleetChooser:
@@ -99,7 +107,7 @@ class FleetChooser:
             failures = {risk: each for risk, each in violations.items() if risk[0] in own}
             unplaced = sum(each.trials for (_, event), each in failures.items() if event == REACH)
             # Where pods are Pending, all workloads are short of room, and that is no reason to excuse any.
-            if self._places_all and unplaced > FAILURE_SHARE * report.trials:
+            if self._places_all and unplaced > (1 - SAFE_SHARE) * report.trials:
                 continue
             for risk, each in failures.items():
                 self.exemptions.allow_no_worse(risk, each, report.trials)
@@ -261,4 +269,4 @@ class FleetChooser:
         else:
             rules, seeds = exemptions.rules(stops_at_failure=False), self.seeds.fresh(REPORTED_TRIALS)
             report = self.simulator.run(transition, self.goal.survive, rules, seeds, budget, self.threads)
-        return Choice(dict(self.fleet), transition, report, exemptions, is_cut_short=self._is_cut_short)
+        return Choice(dict(self.fleet), transition, report, exemptions, self.exemptions, is_cut_short=self._is_cut_short)

@@ -11,7 +11,7 @@ from planner.cluster.labels import HOSTNAME
 from planner.cluster.nodes import Ints, Mask
 from planner.cluster.pod_index import Group
 from planner.simulation.cluster import NO_NODE
-from planner.simulation.compiled.arrays import Floats
+from planner.simulation.compiled.arrays import BY_NODE, Floats
 from planner.simulation.simulator import Simulator
 
 
@@ -98,30 +98,36 @@ class Demand:
 
     @cached_property
     def nodes_needed(self) -> Ints:
-        """[shape]: an estimate of how many nodes the rules about hosts make a workload of that shape use."""
-        needed = np.ones(len(self.counts), np.int64)
-        for workload in self.cluster.workloads:
-            if workload.end > workload.first:
-                nodes = self._nodes_needed_by(
-                    self.cluster.classes[workload.first], workload.end - workload.first
-                )
-                if nodes > 1:
-                    np.maximum.at(needed, self.shape_of[workload.first : workload.end], nodes)
-        return needed
+        """[shape]: the fewest nodes on which its pods can keep apart from each other."""
+        return self._by_host[0]
 
-    def _nodes_needed_by(self, cls: PodClass, replicas: int) -> int:
-        index = self.cluster.today.index
-        needed = replicas if cls.host_ports else 1
-        for term in cls.anti_affinity:
-            if term.topology_key == HOSTNAME:
-                avoided = index.matched_by(term)
-                needed = max(needed, self.pods_in(avoided) if cls in avoided else 2)
-        for rule in cls.spread:
-            if rule.hard and rule.topology_key == HOSTNAME:
-                # This many are needed only while some node that the pods cannot use counts as a domain.
-                matching = self.pods_in(index.select((cls.namespace,), rule.selector))
-                needed = max(needed, -(-matching // rule.max_skew))
-        return needed
+    @cached_property
+    def nodes_enough(self) -> Ints:
+        """[shape]: so many nodes always have one that no rule about hosts keeps the pod off."""
+        return self._by_host[1]
+
+    @cached_property
+    def _by_host(self) -> tuple[Ints, Ints]:
+        tables, pods = self._built.tables, len(self.cluster.pods)
+        classes, counted_in = tables.classes, tables.counted_in["tally"]
+        replicas = np.bincount(tables.class_of[:pods], minlength=len(classes))
+        class_of_entry = np.repeat(np.arange(len(classes)), np.diff(classes["counted_in"]).ravel())
+        sizes = np.bincount(counted_in, replicas[class_of_entry], len(tables.tallies))
+        sizes *= tables.tallies["topology"] == BY_NODE
+        needed, enough = np.ones(len(classes)), np.ones(len(classes))
+        for name in ("avoided", "skews"):
+            terms = getattr(tables, name)
+            owners = np.repeat(np.arange(len(classes)), np.diff(classes[name]).ravel())
+            nodes = sizes[terms["tally"]] / (terms["max_skew"] if name == "skews" else 1)
+            np.add.at(enough, owners, nodes)
+            if name == "avoided":
+                width = len(tables.tallies)
+                avoids_itself = np.isin(owners * width + terms["tally"], class_of_entry * width + counted_in)
+                np.maximum.at(needed, owners, nodes * avoids_itself)
+        by_shape = np.ones((2, len(self.counts)), np.int64)
+        for row, by_class in zip(by_shape, (needed, np.minimum(enough, pods)), strict=True):
+            np.maximum.at(row, self.shape_of, np.ceil(by_class[tables.class_of[:pods]]).astype(np.int64))
+        return by_shape[0], by_shape[1]
 
     def pods_in(self, group: Group) -> int:
         if group not in self._group_sizes:

@@ -47,7 +47,7 @@ class Growth:
     def run(self, starts: Iterable[Fleet], standard: Standard, budget: Budget, rng: Random) -> Grown:
         """Alternate between adding nodes for what failed and trying other mixes at higher prices."""
         proposals = [start for start in starts if self._screen.keeps_types(start)]
-        proposals.insert(len(proposals) > 0, self._from_mixes(None, 1.25))
+        proposals.insert(len(proposals) > 0, self._from_mixes(None, 1.25, {}))
         best: _Attempt | None = None
         misses = 0
         while misses < _PATIENCE:
@@ -56,7 +56,7 @@ class Growth:
             elif best is not None and misses % 3 < 2:
                 fleet = self.repaired(best.fleet, best.failing, 0.1 * 1.15**misses, rng)
             else:
-                fleet = self._from_mixes(rng, 1.3 * (2 + misses / 4) ** rng.random())
+                fleet = self._from_mixes(rng, 1.3 * (2 + misses / 4) ** rng.random(), best.fleet if best else {})
             attempt = self._attempt(self.completed(fleet, rng), standard, budget)
             if attempt is not None and not attempt.failing:
                 return Grown(attempt.fleet)
@@ -91,11 +91,11 @@ class Growth:
             never_placed / report.trials, pending / report.trials, self._options.cost(fleet), fleet, failing
         )
 
-    def _from_mixes(self, rng: Random | None, factor: float) -> Fleet:
+    def _from_mixes(self, rng: Random | None, factor: float, best: Fleet) -> Fleet:
         """Return a mix in every pool, each at this multiple of its estimated price."""
         fleet: Fleet = {}
         for mixes in self._pools.values():
-            mix = mixes.best_guess() if rng is None else mixes.draw(rng)
+            mix = mixes.best_guess() if rng is None else mixes.draw(rng, best)
             price = factor * mixes.estimated_price(mix)
             fleet = mixes.build(mix, fleet, price)
             if not self._screen.keeps_types(fleet):

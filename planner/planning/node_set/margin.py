@@ -30,7 +30,7 @@ def margins(
 
     `saved` gives what a fleet saves in an hour, against any fixed amount.
     """
-    options, exemptions, fleet = chooser.options, chooser.exemptions.copy(), choice.fleet
+    options, exemptions, fleet = chooser.options, choice.exemptions_as_tried(), choice.fleet
     pace = choice.report.seconds / choice.report.trials
     for done in range(_MOST_WORKLOADS):
         smaller = _smaller(chooser, fleet)

@@ -49,6 +49,7 @@ class PoolMixes:
         self._prices = np.maximum([self.price[kind] for kind in self.kinds], 1e-9)
         self._spare = int(keeps_spare)
         self.nodes_needed = int(demand.nodes_needed[part.shapes][used][~self._is_shared].max(initial=1))
+        self._nodes_enough = demand.nodes_enough[part.shapes][used].max(initial=1)
         self.can_buy = any(options.groups[number].template is not None for number in self.groups)
         everything = np.ones(len(self._counts), np.bool_)
         self.estimates = self._estimates(everything)
@@ -93,8 +94,14 @@ class PoolMixes:
     def best_guess(self) -> Mix:
         return self._mix(None)
 
-    def draw(self, rng: Random) -> Mix:
-        return self._mix(rng) if self.can_buy else self._mix_of_running(rng)
+    def draw(self, rng: Random, fleet: Fleet) -> Mix:
+        """`fleet` is the best so far, whose number of nodes may be what rules between workloads call for."""
+        if not self.can_buy:
+            return self._mix_of_running(rng)
+        mix = self._mix(rng)
+        if self._nodes_enough > 2 * self.nodes_needed and rng.random() < 0.5:
+            mix = mix._replace(least_nodes=round(sum(self.own(fleet).values()) * rng.uniform(0.7, 1.2)))
+        return mix
 
     def _mix(self, rng: Random | None) -> Mix:
         shares: dict[int, float] = {}

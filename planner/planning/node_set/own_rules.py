@@ -53,7 +53,7 @@ def ample_fleet(simulator: Simulator, options: NodeOptions, goal: Goal) -> Trans
     samples = np.array(list(sorts.values()), np.int64)
     allowed = demand.allowed_on(samples)
     # Twice the nodes leave room for a full surge, or for the loss of a zone.
-    shares = np.ceil((2 * demand.nodes_needed + 2) / np.maximum(allowed.sum(axis=1), 1))
+    shares = np.ceil((2 * demand.nodes_enough + 2) / np.maximum(allowed.sum(axis=1), 1))
     copies = (allowed * np.maximum(shares, 2)[:, None]).max(axis=0, initial=0).astype(np.int64)
     nodes = np.concatenate([options.nodes(options.today), np.repeat(samples, copies)])
     return Transition(nodes, reach=goal.reach, largest_first=goal.largest_first, unlimited=True)

@@ -24,6 +24,8 @@ _EARLY_ROUNDS = ((6, 0.25), (48, 0.4))
 _FAILURES_TO_SEE = 16
 # It has fewer if the time would not otherwise be enough for this many fleets to pass.
 _FLEETS_TO_PASS = 24
+# Where the time affords this multiple of those trials, one more round has a multiple of them and of the share.
+_AFFORDS_CHECK, _CHECK_TRIALS, _CHECK_TOLERANCE = 2, 4, 1.2
 # On the benchmarks, about this share more nodes makes failures e times rarer.
 PRICE_OF_SAFETY = 0.01
 _ELITE_SIZE = 16
@@ -47,6 +49,7 @@ class FleetSearch:
         self._threads = 1 if is_small or not tester.simulator.is_compiled else threads
         self._lock = threading.Lock()
         self._today: Candidate | None = None
+        self._passed: list[Candidate] = []  # each fleet that has been the best
         self._elite: list[Candidate] = []
         self._untried: list[tuple[PoolMixes, Mix]] = []
         self._standard, self._budget, self._idle_steps = Standard(1, 0), Budget(0), 0
@@ -90,7 +93,11 @@ class FleetSearch:
         ]
         if not early and trials > 2:
             early = [(Standard(trials // 3, 0), 0.6)]
-        return [*early, (Standard(trials, self.failure_share), 1.0)]
+        if affordable < _AFFORDS_CHECK * trials:
+            return [*early, (Standard(trials, self.failure_share), 1.0)]
+        # The best of many fleets has had luck. A last round with more trials takes that out.
+        check = Standard(_CHECK_TRIALS * trials, _CHECK_TOLERANCE * self.failure_share)
+        return [*early, (Standard(trials, self.failure_share), 0.65), (check, 1.0)]
 
     def improve(
         self,
@@ -107,7 +114,7 @@ class FleetSearch:
         self._untried += [
             (mixes, mixes.mix_of(fleet)) for fleet in (self.best.fleet, *hints) for mixes in by_price
         ]
-        caller, reported = threading.current_thread(), None
+        caller, reported = threading.current_thread(), self.best
 
         def step() -> bool:
             nonlocal reported
@@ -162,9 +169,14 @@ class FleetSearch:
                 return  # The time is up.
             self._note(self.best)
             larger = self.with_margin(self.best.fleet, self._failing(self.best), share)
-            if larger == self.best.fleet:
+            # An earlier best fleet may cost less than that.
+            earlier = [each for each in self._passed if not each.misses(self._standard)]
+            if earlier and (larger == self.best.fleet or earlier[-1].cost <= self._options.cost(larger)):
+                self.best = earlier[-1]
+            elif larger == self.best.fleet:
                 return
-            self.best, share = self.tester.candidate(larger), min(share * 1.5, 0.2)
+            else:
+                self.best, share = self.tester.candidate(larger), min(share * 1.5, 0.2)
 
     def _step(self) -> bool:
         patience = min(_PATIENCE + _PATIENCE_PER_NODE * sum(self.best.fleet.values()), _MOST_PATIENCE)
@@ -184,7 +196,7 @@ class FleetSearch:
             pools = list(self._pools.values())
             prices = [self._options.price(mixes.own(self.best.fleet)) + 1e-9 for mixes in pools]
             mixes = self._rng.choices(pools, prices)[0]
-            self._try_mix(mixes, mixes.draw(self._rng), bisects_at_once=False)
+            self._try_mix(mixes, mixes.draw(self._rng, self.best.fleet), bisects_at_once=False)
         else:
             self._try_neighbour()
         return True
@@ -242,6 +254,7 @@ class FleetSearch:
         with self._lock:
             if passes and candidate.cost < self.best.cost:
                 self.best, self._idle_steps = candidate, 0
+                self._passed.append(candidate)
         return passes
 
     def _note(self, candidate: Candidate) -> None:

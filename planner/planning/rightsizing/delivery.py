@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from planner.cluster import Cluster, Node, Pod
+from planner.cluster.quantity import PODS
 from planner.fleet.offers import Offer
 from planner.fleet.pools import lasting_taints
 from planner.planning.assembly import assemble
@@ -54,7 +55,6 @@ def deliver(market: Market, layout: Layout) -> Delivery:
 
 def deliver_outcome(
     market: Market,
-    planned: Cluster,
     nodes: Sequence[Node],
     offers: Mapping[Node, Offer],
     homes: Mapping[str, str],
@@ -67,10 +67,11 @@ def deliver_outcome(
     fleet = [node for node in nodes if not node.is_control_plane]
     staged = _staged(market, fleet)
     # The placement keeps the headroom and spares the control plane, as the trials did.
-    limited = {node.name: usable(node, {}, market.headroom) for node in fleet} | dict(planned.node_named)
-    scheduler = Scheduler(staged.with_(nodes=[limited[node.name] for node in staged.nodes]), market.config)
+    limited = [node if node.is_control_plane else usable(node, {}, market.headroom) for node in staged.nodes]
+    scheduler = Scheduler(staged.with_(nodes=limited), market.config)
     index, left_out = scheduler.state.table.index, {pod.key for pod in market.standing.unplaced}
     daemons, stuck = _daemon_steps(staged, scheduler.framework, {node.name for node in fleet})
+    scheduler.state.free(PODS)[[node.is_control_plane for node in scheduler.state.nodes]] = 0
     pods = [pod for pod in staged.pending if not pod.cls.is_overhead and pod.key not in left_out]
     today = {pod.key: pod.node for pod in market.today.bound}
     wanted = {pod: homes.get(pod.key) or today.get(pod.key) or "" for pod in pods}

@@ -85,7 +85,7 @@ class Recommender:
             else list(margins(chooser, choice, lambda fleet: -self._options.price(fleet), budget))
         )
         delivery = deliver_outcome(
-            market, self.simulator.cluster.today, nodes, offers, homes, choice.shortfall
+            market, nodes, offers, homes, choice.shortfall
         )
         return Recommendation(delivery, trial, found, self._migration(choice, delivery), choice)
 

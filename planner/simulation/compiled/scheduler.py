@@ -16,6 +16,8 @@ from planner.simulation.compiled.scores import count_true, highest_of, score_nod
 from planner.simulation.compiled.tables import TableBuilder
 from planner.simulation.script import UNLIMITED
 
+_SCAN_BLOCK = 64
+
 
 class CompiledScheduler(NamedTuple):
     """A TrialScheduler whose methods compiled code can call."""
@@ -133,16 +135,19 @@ def _sample(cycle: Any, cls: Any, feasible: Mask) -> tuple[int, int, int, int]:
 @inlined
 def _nth_from(mask: Mask, first: int, rank: int) -> int:
     """Return the node of the mask that has `rank` others before it, scanning from `first` and round."""
-    rest = mask[first:]
-    for node in range(len(rest)):
-        rank -= rest[node]
-        if rank < 0:
-            return first + node
-    for node in range(first):
-        rank -= mask[node]
-        if rank < 0:
-            return node
-    return NO_NODE
+    start = first
+    while True:
+        block = mask[start : start + _SCAN_BLOCK]
+        # Counting a block is vector code, and much faster than stepping through it.
+        count = count_true(block)
+        if count <= rank:
+            rank -= count
+        else:
+            for node in range(len(block)):
+                rank -= block[node]
+                if rank < 0:
+                    return start + node
+        start = start + _SCAN_BLOCK if start + _SCAN_BLOCK < len(mask) else 0
 
 
 def new_scheduler(

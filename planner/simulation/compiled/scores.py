@@ -24,7 +24,7 @@ from planner.simulation.compiled.arrays import (
 from planner.simulation.compiled.cache import counts_line
 from planner.simulation.script import Records
 
-_BEYOND_ANY_SCORE = 1e18
+_BEYOND_ANY_SCORE = 2**60
 
 
 @inlined
@@ -44,21 +44,22 @@ def score_nodes(tables: Tables, nodes: Nodes, cache: Cache, cls: Any, start: int
 
 @inlined
 def highest_of(values: Floats, among: Mask) -> float:
+    """The values are whole numbers. They are compared as integers, since only that loop becomes vector code."""
     highest = -_BEYOND_ANY_SCORE
     for node in range(len(values)):
-        value = values[node]
+        value = int(values[node])
         highest = max(highest, value if among[node] else -_BEYOND_ANY_SCORE)
-    return highest
+    return float(highest)
 
 
 @inlined
 def _range_of(values: Floats, among: Mask) -> tuple[float, float]:
     lowest, highest = _BEYOND_ANY_SCORE, -_BEYOND_ANY_SCORE
     for node in range(len(values)):
-        value = values[node]
+        value = int(values[node])
         lowest = min(lowest, value if among[node] else _BEYOND_ANY_SCORE)
         highest = max(highest, value if among[node] else -_BEYOND_ANY_SCORE)
-    return lowest, highest
+    return float(lowest), float(highest)
 
 
 @inlined
@@ -172,10 +173,14 @@ def _add_spread(tables: Tables, nodes: Nodes, cache: Cache, cls: Any, start: int
         for node in range(len(scores)):
             penalty = formulas.spread_penalty(counts[node], weight, max_skew)
             penalties[node] += penalty if has_key[node] else 0.0
-    lowest, highest = _range_of(penalties, scored)
-    lowest, highest, weight = formulas.rounded(lowest), formulas.rounded(highest), cls.spread_weight
     for node in range(len(scores)):
-        score = formulas.spread_score(formulas.rounded(penalties[node]), lowest, highest)
+        penalties[node] = formulas.rounded(penalties[node])
+    lowest, highest = _range_of(penalties, scored)
+    if lowest == highest and count_true(scored) == count_true(feasible):
+        return  # All nodes get the same score, as they do for a workload's first pod.
+    weight = cls.spread_weight
+    for node in range(len(scores)):
+        score = formulas.spread_score(penalties[node], lowest, highest)
         scores[node] += weight * score if scored[node] else 0.0
 
 
