@@ -13,8 +13,8 @@ from planner.version import __version__
 app = typer.Typer(
     name="packplan",
     help="Plan Kubernetes capacity offline: a kube-scheduler replica beside a proven optimum.",
-    epilog="Exit status: 0 all is well; 1 pods are left over, or the fleet is not safe, or the plan is invalid; "
-    "2 bad input.",
+    epilog="Exit status: 0 all is well; 1 pods are left over, or the fleet is not safe, "
+    "or the plan is invalid; 2 bad input.",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,

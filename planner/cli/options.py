@@ -39,8 +39,8 @@ Evict = Annotated[
     list[str] | None,
     Option(
         metavar="BLOCKER[:SELECTOR]",
-        help="Move pods despite a blocker: annotated, annotated-nodes, budget, custom-controller, "
-        "local-storage, system or unowned; perhaps only some, as in local-storage:namespace=shop. Repeatable.",
+        help="Repeatable. Move pods despite: annotated, annotated-nodes, budget, custom-controller, "
+        "local-storage, system or unowned; perhaps for some, as in local-storage:namespace=shop.",
     ),
 ]
 SurviveLevel = Literal["none", "rollout", "node", "zone"]

@@ -69,7 +69,7 @@ class EvictionRules:
             scope.require_match(cluster)
 
     def blockers(self, cluster: Cluster) -> dict[Pod, Blocker]:
-        """Return why each pod that cannot move stays. DaemonSet and mirror pods are listed if they opt out."""
+        """Return why each pod that cannot move stays. A DaemonSet's is listed only if it opts out."""
         found: dict[Pod, Blocker] = {}
         for pod, blocker in self.pod_blockers(cluster):
             found.setdefault(pod, blocker)

@@ -1,7 +1,7 @@
 """Nodes, one by one and as columns for matching against all of them at once."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import Any, ClassVar, NamedTuple
 
@@ -15,6 +15,7 @@ from planner.cluster.metadata import WithMetadata
 from planner.cluster.quantity import Amounts
 from planner.cluster.schema import ResourceList, Schema, validate
 from planner.cluster.selectors import (
+    CORDON,
     NodeChoice,
     NodeTerm,
     Requirement,
@@ -55,6 +56,10 @@ class Node:
     @property
     def is_control_plane(self) -> bool:
         return any(key in self.labels for key in known.CONTROL_PLANE)
+
+
+def cordoned(node: Node) -> Node:
+    return replace(node, unschedulable=True, taints=(*node.taints, CORDON))
 
 
 class _NodeSpec(Schema):
@@ -177,3 +182,8 @@ def _accepted(requirement: Requirement, codes: Mapping[str, int]) -> Mask:
     for value in codes.keys() & requirement.values:
         accepted[codes[value]] = requirement.accepts(value)
     return accepted
+
+
+def any_along(mask: Mask, axis: int) -> Mask:
+    """Return `mask.any(axis)` of a table, which NumPy's types would let be a single boolean."""
+    return np.asarray(mask.any(axis=axis))

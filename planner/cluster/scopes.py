@@ -54,7 +54,11 @@ def _any_matches(values: Iterable[str | None], pattern: str) -> bool:
 
 
 def _node_values(node: Node, key: str) -> list[str | None]:
-    named = {"pool": [node.pool], "node": [node.name], _ANY_NAME: [node.pool, node.name]}
+    named: dict[str, list[str | None]] = {
+        "pool": [node.pool],
+        "node": [node.name],
+        _ANY_NAME: [node.pool, node.name],
+    }
     return named.get(key) or [node.labels.get(key)]
 
 

@@ -1,29 +1,27 @@
 """Can this cluster deploy, and lose a node?"""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
 
-from planner.cluster import Cluster, InputError, Inputs, Sizing, load
+from planner.cluster import InputError, Inputs, Sizing, load
 from planner.cluster.documents import collector_paused
 from planner.cluster.errors import one_of
 from planner.commands.shared import check_survive, require_zones
 from planner.fleet import CatalogSource, load_catalog, node_prices
 from planner.planning.assembly import remarks, scheduler_notes, total_price
+from planner.planning.node_set.additions import with_additions
 from planner.planning.node_set.choice import REPORTED_TRIALS
-from planner.planning.node_set.demand import Demand
 from planner.planning.node_set.evidence import Goal
 from planner.planning.node_set.fixes import FixFinder
-from planner.planning.node_set.groups import Fleet, Restrictions, like_nodes
 from planner.planning.node_set.options import NodeOptions
 from planner.planning.node_set.own_rules import set_aside_for_own_rules
-from planner.planning.node_set.running import running_groups
 from planner.planning.search import Search
 from planner.planning.trial_summary import summarise
 from planner.results.check import Check
 from planner.results.trial import AtRisk, Survive, Trial
-from planner.scheduler import ConfigSource, Plugin, SchedulerConfig, load_config
+from planner.scheduler import ConfigSource, Plugin, load_config
 from planner.simulation.acceptance import Exemptions
 from planner.simulation.cluster import SimulatedCluster
 from planner.simulation.seeds import MOST_TRIALS, Seeds
@@ -61,9 +59,11 @@ def check(
     cluster.require_nodes()
     cluster.require_pods()
     require_zones(survive, [node.zone for node in cluster.nodes])
-    config, prices = load_config(scheduler_config, plugins), node_prices(cluster.nodes, catalog)
+    config, types = load_config(scheduler_config, plugins), load_catalog(catalog, cluster.nodes)
+    prices = node_prices(cluster.nodes, None if catalog is None else types)
     with collector_paused():
-        trial = _trial(cluster, config, prices, Goal(survive), trials, search)
+        simulator, options = with_additions(cluster, config, types, prices)
+        trial = _trial(simulator, options, Goal(survive), trials, search, len(prices) == len(cluster.nodes))
     notes = scheduler_notes(cluster.pods, config)
     if trial.orders < trials:
         notes.append(
@@ -74,7 +74,7 @@ def check(
         nodes=len(cluster.nodes),
         pods=len(cluster.pods),
         cost_hourly=total_price(cluster.nodes, prices),
-        currency="$" if catalog is None else load_catalog(catalog).currency,
+        currency=types.currency,
         stand_in_pods=sum(pod.cls.demand.lacks_request for pod in cluster.pods) if stand_in else 0,
         seconds=round(search.elapsed, 3),
         **remarks(cluster, notes),
@@ -82,60 +82,30 @@ def check(
 
 
 def _trial(
-    cluster: Cluster,
-    config: SchedulerConfig,
-    prices: Mapping[str, float],
-    goal: Goal,
-    trials: int,
-    search: Search,
+    simulator: Simulator, options: NodeOptions, goal: Goal, trials: int, search: Search, is_priced: bool
 ) -> Trial:
     budget, threads, seeds = search.budget, search.threads, Seeds(search.seed)
-    simulator, options = _with_nodes_to_add(cluster, config, prices)
     exemptions = Exemptions(simulator.nothing_allowed())
     # A pod that never gets a node is reported whatever the cause, so only the later events are excused.
     if goal.survive != "none":
         set_aside_for_own_rules(
             simulator, options, goal, exemptions, ROLLOUT, seeds, budget.share(_OWN_RULES_SHARE), threads
         )
-    today, rules = Transition(np.arange(len(cluster.nodes))), exemptions.rules(stops_at_failure=False)
+    today, rules = (
+        Transition(np.arange(simulator.cluster.today_size)),
+        exemptions.rules(stops_at_failure=False),
+    )
     report = simulator.run(
         today, goal.survive, rules, seeds.fresh(trials), budget.share(_TRIALS_SHARE), threads
     )
     trial = summarise(simulator, today, goal.survive, report, exemptions, budget.share(_REASONS_SHARE))
-
-    def hourly(added: Fleet) -> float | None:
-        nodes = [
-            simulator.cluster.nodes[options.groups[group].running[0]]
-            for group, n in added.items()
-            for _ in range(n)
-        ]
-        return total_price(nodes, prices)
-
-    risks, finder = (
-        exemptions.violations(report),
-        FixFinder(simulator, options, goal, exemptions, seeds, threads),
-    )
-    fixes = finder.find(risks, report.trials, hourly, budget.share(_FIXES_SHARE))
+    risks = exemptions.violations(report)
+    finder = FixFinder(simulator, options, goal, exemptions, seeds, threads)
+    fixes = finder.find(risks, report.trials, is_priced, budget.share(_FIXES_SHARE))
     for risk, found in zip(risks, trial.at_risk, strict=True):
         found.fix = fixes.get(risk)
     _add_pending_daemons(trial, simulator.cluster)
     return trial
-
-
-def _with_nodes_to_add(
-    cluster: Cluster, config: SchedulerConfig, prices: Mapping[str, float]
-) -> tuple[Simulator, NodeOptions]:
-    """The nodes on offer are more of those that run today."""
-    like = like_nodes(cluster, prices)
-    samples = [nodes[0] for nodes in like.values()]
-    on_offer = [node for node in samples if not (node.unschedulable or node.is_control_plane)]
-    simulator = Simulator(SimulatedCluster(cluster, config, on_offer))
-    numbers = {node: len(cluster.nodes) + position for position, node in enumerate(on_offer)}
-    if len(prices) < len(cluster.nodes):
-        prices = dict.fromkeys(cluster.node_named, 1.0)
-    demand = Demand(simulator)
-    groups = running_groups(demand, like, prices, templates=[numbers.get(node) for node in samples])
-    return simulator, NodeOptions(demand, groups, Restrictions())
 
 
 def _add_pending_daemons(trial: Trial, cluster: SimulatedCluster) -> None:

@@ -34,8 +34,8 @@ from planner.results.trial import Survive
 from planner.runtime.budget import Budget
 from planner.scheduler import ConfigSource, Plugin, load_config
 
-# Beside trials the tightest fleet is only a yardstick. It gets this share of the time, and no more than a base
-# and some for each pod, so that a small input need not wait for it.
+# Beside trials the tightest fleet is only a yardstick. It gets this share of the time, and no more than
+# a base and some for each pod, so that a small input need not wait for it.
 _YARDSTICK_SHARE, _YARDSTICK_SECONDS, _YARDSTICK_SECONDS_PER_POD = 0.15, 1.2, 0.01
 # Steps that cannot be cut short, as multiples of the time that the simulator's tables took to build.
 _YARDSTICK_COST, _FINISHING_COST = 3.0, 1.8

@@ -17,6 +17,7 @@ from planner.cluster import PodClass
 from planner.cluster.labels import HOSTNAME
 from planner.cluster.nodes import Mask
 from planner.cluster.pod_index import NOBODY, Group
+from planner.fleet.node_labels import describes_zone
 from planner.scheduler import Framework, Plugin
 from planner.scheduler.plugins.inter_pod_affinity import InterPodAffinity
 from planner.scheduler.plugins.node_ports import NodePorts
@@ -178,18 +179,20 @@ class PodRules:
             self.exact = self.exact and alone
             ceiling, total = self._highest_minimum(skew), self._total(carriers)
             plenty = key == HOSTNAME and (self._buying or most * len(skew.domains) >= 2 * total)
+            # A zone on offer is a domain even without nodes. A fleet may do without any other domain.
+            domains_are_fixed = not self._buying or key == HOSTNAME or describes_zone(key)
             if ceiling and not plenty:
                 taken = dict(zip(skew.domains.tolist(), counts[skew.domains].tolist(), strict=True))
-                proven = alone and self._all_new(carriers)
+                proven = alone and domains_are_fixed and self._all_new(carriers)
                 self.rules.append(PodRule("spread", key, carriers, limit=most, taken=taken, proven=proven))
                 if proven:
                     continue
             # While some domain stays empty, maxSkew is a cap.
             taken = {int(d): int(counts[d]) for d in np.flatnonzero(counts)} if skew.tally.total else {}
             if total + max(taken.values(), default=0) > most and (plenty or not ceiling):
-                proven = not ceiling and self._all_new(carriers)
+                proven = not ceiling and domains_are_fixed and self._all_new(carriers)
                 self.rules.append(PodRule("cap", key, carriers, limit=most, taken=taken, proven=proven))
-            if ceiling and total > most + ceiling and self._all_new(carriers):
+            if ceiling and domains_are_fixed and total > most + ceiling and self._all_new(carriers):
                 self.rules.append(PodRule("cap", key, carriers, limit=most + ceiling, taken=taken))
 
     def _add_affinity(self) -> None:

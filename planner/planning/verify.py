@@ -2,14 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Literal
 
 from planner.cluster import Cluster, Inputs, Node, Pod, load
 from planner.cluster.eviction import EvictionRules, is_tenant
 from planner.cluster.manifests import Manifest
-from planner.cluster.nodes import read_node
-from planner.cluster.selectors import CORDON
+from planner.cluster.nodes import cordoned, read_node
 from planner.planning.assembly import nodes_in_use, remarks
 from planner.planning.stranding import content_pods, stranded
 from planner.results.base import Model, Result
@@ -113,9 +111,7 @@ def stage(plan: Plan, cluster: Cluster, basis: Basis) -> Cluster:
         return stage_fleet(cluster, {node.name for node in plan.nodes}, bought)
     if drained := set(plan.drain):
         # A spread constraint that honours taints stops counting a node once it is cordoned.
-        cluster = cluster.with_(
-            nodes=[replace(n, taints=(*n.taints, CORDON)) if n.name in drained else n for n in cluster.nodes]
-        )
+        cluster = cluster.with_(nodes=[cordoned(n) if n.name in drained else n for n in cluster.nodes])
     return cluster.unbound() if basis.from_scratch and plan.basis else cluster
 
 

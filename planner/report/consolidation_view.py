@@ -32,8 +32,7 @@ def rows(plan: Consolidation) -> list[dict[str, Any]]:
 
 
 def blocks(plan: Consolidation) -> Iterator[RenderableType]:
-    yield line(headline(plan), "bold")
-    yield line("\n".join(assurances(plan)))
+    yield line("\n".join([headline(plan), *assurances(plan)]), "bold")
     if plan.blockers:
         yield _blocker_causes(plan)
     if plan.trial:
@@ -147,7 +146,7 @@ def assurances(plan: Consolidation) -> Iterator[str]:
         yield "Proven: no drain within the blockers and the move budget frees more."
     else:
         unit = " a month" * (plan.summary.objective == "cost")
-        yield f"No drain frees more than {_bound(plan, saving)}{unit}, even packed perfectly with nothing spare."
+        yield f"No drain frees more than {_bound(plan, saving)}{unit}, even packed with nothing spare."
     if safety.stand_in_pods:
         yield f"Pods with a missing request, sized at 100m or 200Mi: {safety.stand_in_pods:,}."
     if saving.nodes:

@@ -133,7 +133,8 @@ def _caveats(result: Rightsizing) -> Iterator[str]:
     if result.migration and result.migration.waves:
         added = sum(len(wave.add) for wave in result.migration.waves)
         drained = sum(len(wave.drain) for wave in result.migration.waves)
-        yield f"Getting there adds {count(added, 'node')}, drains {drained:,} and moves {count(result.migration.moves, 'pod')}."
+        moved = count(result.migration.moves, "pod")
+        yield f"Getting there adds {count(added, 'node')}, drains {drained:,} and moves {moved}."
     yield from trial_view.caveats(result)
     if result.stand_in_pods:
         yield f"The requests of {count(result.stand_in_pods, 'pod')} are missing, so their size is a guess."

@@ -10,6 +10,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from types import FunctionType
 from typing import Any, TypeVar
@@ -97,8 +98,8 @@ def _register_method(named_tuple: type, name: str) -> None:
         return method if self.instance_class is named_tuple else None
 
     implementation.__signature__ = inspect.signature(method)  # type: ignore[attr-defined]
-    options = {"forceinline": True, **_OPTIONS}
-    overload_method(types.NamedTuple, name, jit_options=options, strict=False)(implementation)
+    options: dict[str, Any] = {"jit_options": {"forceinline": True, **_OPTIONS}, "strict": False}
+    overload_method(types.NamedTuple, name, **options)(implementation)
 
 
 def _source_digest(packages: Sequence[str]) -> str:
@@ -155,10 +156,8 @@ def _load_or_compile(function: Callable[..., Any], signature: tuple[Any, ...]) -
     import numba
 
     dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
-    try:
+    with suppress(RuntimeError):  # Neither the package's folder nor the user's cache folder can be written.
         dispatcher.enable_caching()
-    except RuntimeError:
-        pass  # Neither the package's folder nor the user's cache folder can be written.
     try:
         dispatcher.compile(signature)
     except numba.NumbaError:

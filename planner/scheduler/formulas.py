@@ -77,7 +77,7 @@ def deviation_of_two(one: Values, other: Values) -> Values:
 
 @inlined
 def deviation_of_many(count: Values, lowest: Values, highest: Values, squares: Values) -> Values:
-    """Return the standard deviation of `count` shares, whose squared distances from their mean are `squares`."""
+    """Return the standard deviation of `count` shares, given their summed squared deviations."""
     general = np.sqrt(squares / np.maximum(count, 1.0))
     return deviation_of_two(highest, lowest) * (count == 2) + general * (count != 2)
 

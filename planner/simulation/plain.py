@@ -7,9 +7,8 @@ from random import Random
 import numpy as np
 
 from planner.cluster import Node, Pod, PodClass
-from planner.cluster.nodes import Ints, Mask
+from planner.cluster.nodes import Ints, Mask, cordoned
 from planner.cluster.quantity import CPU, MEMORY, PODS
-from planner.cluster.selectors import CORDON
 from planner.scheduler import Framework
 from planner.scheduler.cycle import Cycle
 from planner.scheduler.framework import count_reasons, no_fit_message
@@ -67,7 +66,7 @@ class PlainScheduler:
         if original >= self._cluster.today_size:
             node = renamed(node, f"~new-{number}")
         if is_cordoned:
-            node = replace(node, unschedulable=True, taints=(*node.taints, CORDON))
+            node = cordoned(node)
         if self._unlimited:
             resources = {CPU, MEMORY, PODS}.union(*(cls.requests for cls in self._cluster.index.classes))
             node = replace(node, allocatable=dict.fromkeys(resources, UNLIMITED))
@@ -128,7 +127,7 @@ class PlainScheduler:
     def _ready_for(self, cls: PodClass, keeps_to_fleet: bool = True) -> Cycle:
         cycle = self._current()
         if keeps_to_fleet:
-            # A pod that tolerates the cordon could return to a drained node, but would have to leave it again.
+            # A pod that tolerates the cordon could return to a drained node, but would leave it again.
             route = cycle.framework.route(cls)
             if self._numbers[-1:].sum() >= self._fleet_size:
                 route.barred = route.barred | (self._numbers >= self._fleet_size)

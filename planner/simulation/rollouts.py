@@ -76,7 +76,7 @@ def _replace_in_batches(
 def _rolling_update(
     scheduler: TrialScheduler, work: Workspace, old: Ints, successor: int, workload: Any
 ) -> int:
-    """Scale the new ReplicaSet up and the old one down by turns. A pod is ready one turn after it is placed."""
+    """Scale the new ReplicaSet up and the old one down by turns. A placed pod is ready in the next turn."""
     replicas = old_left = len(old)
     created = ready = waiting = 0
     while old_left or created < replicas or waiting:

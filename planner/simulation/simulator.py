@@ -45,7 +45,7 @@ class Simulator:
     def __init__(
         self, cluster: SimulatedCluster, barred: Mapping[PodClass, Mask] | None = None, plain: bool = False
     ) -> None:
-        """`barred` keeps classes off more nodes than the scheduler does. `plain` asks for the plain replay."""
+        """`barred` keeps classes off more nodes than the scheduler does. `plain` compiles nothing."""
         self.cluster, self.barred = cluster, barred or {}
         self.workloads = _workload_records(cluster.workloads)
         started = now()
@@ -224,7 +224,7 @@ def _in_scheduler_order(cluster: SimulatedCluster, fleet: Ints) -> Ints:
 
 def _script(simulator: Simulator, transition: Transition, nodes: Ints, survive: Survive) -> Script:
     cluster, fleet_size, drained = simulator.cluster, len(transition.fleet), len(transition.drained)
-    staying = {"drain": fleet_size + drained, "together": fleet_size, "fromScratch": 0}[transition.reach]
+    staying = fleet_size + drained if transition.reach == "drain" else 0
     # The last entry is read for pods that have no home.
     number_in_script = np.full(len(cluster.nodes) + 1, NO_NODE)
     number_in_script[nodes[:staying]] = np.arange(staying)

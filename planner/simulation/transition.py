@@ -19,7 +19,7 @@ def no_nodes() -> Ints:
     return np.zeros(0, np.int64)
 
 
-Reach = Literal["drain", "together", "fromScratch"]
+Reach = Literal["drain", "fromScratch"]
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Transition:
     # A search tries pools that share no pods apart. The other pools' nodes still count as spread domains.
     workloads: Ints | None = None  # the only workloads to simulate
     other_nodes: Ints = field(default_factory=no_nodes)
-    # `drain` moves pods node by node. `together` evicts them all first, and `fromScratch` every other pod too.
+    # `drain` moves the drained nodes' pods, node by node. With `fromScratch`, all pods arrive anew.
     reach: Reach = "drain"
     largest_first: bool = False  # whether pods arrive in that order instead of a shuffled one
     unlimited: bool = False  # whether every node has as much of every resource as pods could ask for

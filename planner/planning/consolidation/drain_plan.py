@@ -1,16 +1,17 @@
 """Shares out the time of `consolidate`, and writes the chosen drain as a plan."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 
 from planner.cluster import Cluster
 from planner.cluster.eviction import is_tenant
+from planner.cluster.nodes import cordoned
 from planner.cluster.snapshot_listing import COLLECT_BUDGETS, shows_all
 from planner.planning.assembly import assemble, final_nodes, nodes_in_use, risks, scheduler_notes
 from planner.planning.consolidation.drains import DrainChooser
 from planner.planning.node_set.choice import Choice
 from planner.planning.node_set.margin import margins
 from planner.planning.node_set.placements import best_reach
+from planner.planning.ordering import find_order
 from planner.planning.restarts import restarted_workloads
 from planner.planning.search import in_user_units
 from planner.planning.trial_summary import summarise
@@ -18,12 +19,13 @@ from planner.results.consolidation import Consolidation, Drained, Safety
 from planner.results.plan import Plan
 from planner.results.trial import Trial
 from planner.runtime.budget import Budget
-from planner.scheduler import Step
+from planner.scheduler import Scheduler, Step
 
 # Shares of the time that is left when each step starts.
 _SEARCH_SHARE, _PLACING_SHARE, _REASONS_SHARE, _BLOCKERS_SHARE, _MARGINS_SHARE = 0.75, 0.2, 0.2, 0.55, 0.7
 # Writing and checking the plan takes at most about this multiple of the time that the simulator's tables did.
 _FINISHING_COST = 1.2
+_MOST_OUTCOMES = 10
 
 
 def drain_plan(drains: DrainChooser) -> Consolidation:
@@ -43,6 +45,7 @@ def drain_plan(drains: DrainChooser) -> Consolidation:
         choice.exemptions,
         budget.share(_REASONS_SHARE),
     )
+    trial.shortfall = choice.shortfall
     drained = choice.transition.drained
     plan = _plan(drains, choice, steps)
     causes = drains.blocker_causes(choice, budget.share(_BLOCKERS_SHARE))
@@ -73,20 +76,31 @@ def _arrivals(drains: DrainChooser) -> list[Step]:
 
 
 def _steps(drains: DrainChooser, choice: Choice, budget: Budget) -> list[Step] | None:
-    """A plan's moved pods all leave before any is placed, so its steps come from a trial that does the same."""
+    """Return a trial's outcome in an order that is valid if all moved pods leave before any is placed."""
     if not len(choice.transition.drained):
         return _arrivals(drains)
-    cluster = drains.simulator.cluster
-    gone = {cluster.nodes[node].name for node in choice.transition.drained.tolist()}
-    for largest_first in (False, True):
-        transition = replace(choice.transition, reach="together", largest_first=largest_first)
-        runner = best_reach(drains.simulator, transition, drains.chooser.seeds, budget)
-        if runner.has_placed_all():
-            steps = [
-                Step(cluster.pods[pod], cluster.nodes[runner.nodes[node]].name)
-                for pod, node in runner.placements()
-            ]
-            return [step for step in cluster.daemon_steps if step.node not in gone] + steps
+    cluster, simulated = drains.cluster, drains.simulator.cluster
+    gone = {simulated.nodes[node].name for node in choice.transition.drained.tolist()}
+    nodes = [cordoned(node) if node.name in gone else node for node in cluster.nodes]
+    staying = [pod for pod in cluster.bound if not (pod.node in gone and is_tenant(pod))]
+    scheduler = Scheduler(cluster.with_(nodes=nodes, pods=staying), simulated.config)
+    index = scheduler.state.table.index
+    daemons = {step.pod: index[step.node] for step in simulated.daemon_steps if step.node not in gone}
+    for attempt in range(_MOST_OUTCOMES):
+        runner = best_reach(drains.simulator, choice.transition, drains.chooser.seeds, budget)
+        targets = {
+            simulated.pods[pod]: index[simulated.nodes[runner.nodes[node]].name]
+            for pod, node in runner.placements()
+        }
+        targets = {pod: node for pod, node in targets.items() if not (pod.node and pod.cls.terminating)}
+        steps, stuck = find_order(scheduler.framework, daemons | targets)
+        outcome = scheduler.run(stuck, preempt=False)
+        steps += outcome.steps
+        if runner.has_placed_all() and not outcome.pending and gone.isdisjoint(step.node for step in steps):
+            return steps
+        if budget.expired and attempt:
+            break
+        scheduler.reset()
     return None
 
 

@@ -141,7 +141,7 @@ class DrainChooser:
         return dict(sorted(found.items(), key=lambda entry: -len({each.node for each in entry[1]})))
 
     def blocker_causes(self, choice: Choice, budget: Budget) -> list[BlockerCause]:
-        """Sum the blockers up by cause. For each that --evict lifts, and for all at once, try a larger drain."""
+        """Sum the blockers up by cause. Try a larger drain with each lifted, and with all at once."""
         causes = [self._cause(name, rows) for name, rows in self.blocked_by_cause.items()]
         liftable = [cause for cause in causes if cause.override]
         if len(liftable) > 1:

@@ -1,7 +1,7 @@
-"""Chooses a fleet: measures today's, searches each part of the cluster, and tries the result on fresh seeds."""
+"""Chooses a fleet: measures today's, searches each part of the cluster, and tries the result afresh."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
 
@@ -18,7 +18,7 @@ from planner.results.trial import SAFE_SHARE
 from planner.runtime.budget import Budget
 from planner.simulation.acceptance import Exemptions
 from planner.simulation.cluster import NO_NODE
-from planner.simulation.report import TrialReport
+from planner.simulation.report import Failures, Risk, TrialReport
 from planner.simulation.seeds import Seeds
 from planner.simulation.simulator import Simulator
 from planner.simulation.transition import EVENTS, REACH, Transition
@@ -31,8 +31,9 @@ _LEAST_FAILURE_SHARE = 0.002  # for one part
 _COMFORTABLE_SHARE = 0.04
 # Today's fleet stays unless another saves this share of its price.
 _LEAST_SAVING = 0.008
-# With fewer trials than this in its last round, the search cannot see failures that matter, so nodes are added.
+# With fewer trials in its last round, the search cannot see the failures that matter, so nodes are added.
 _ENOUGH_TRIALS = 120
+_MANY_PENDING = 0.05  # as a share of a part's pods
 # Shares of the time that is left when each step starts.
 _OWN_RULES_SHARE, _TODAY_SHARE, _GROWTH_SHARE, _MOST_FINAL_SHARE = 0.04, 0.08, 0.6, 0.25
 _SECONDS_AFTER_INTERRUPT = 1.5
@@ -105,16 +106,27 @@ class FleetChooser:
         for number, part in enumerate(self.parts):
             own = set(part.workloads.tolist())
             failures = {risk: each for risk, each in violations.items() if risk[0] in own}
-            unplaced = sum(each.trials for (_, event), each in failures.items() if event == REACH)
-            # Where pods are Pending, all workloads are short of room, and that is no reason to excuse any.
-            if self._places_all and unplaced > (1 - SAFE_SHARE) * report.trials:
-                continue
-            for risk, each in failures.items():
-                self.exemptions.allow_no_worse(risk, each, report.trials)
+            places_its_pods = self._set_aside_for_today(part, failures, report.trials)
             homes = cluster.homes[np.isin(cluster.workload_of[: len(cluster.pods)], part.workloads)]
-            if as_it_is is None and in_groups[homes].all() and (is_whole or NO_NODE not in homes):
+            may_stay = in_groups[homes].all() and (is_whole or NO_NODE not in homes)
+            if places_its_pods and may_stay and as_it_is is None:
                 self._safe_today.add(number)
         self._today = report if is_whole else None
+
+    def _set_aside_for_today(self, part: Part, failures: Mapping[Risk, Failures], trials: int) -> bool:
+        """Let a part's workloads fail as they do today. Return False if its Pending pods must get nodes."""
+        options = self.options
+        unplaced = [each for (_, event), each in failures.items() if event == REACH]
+        must_grow = self._places_all and sum(each.trials for each in unplaced) > (1 - SAFE_SHARE) * trials
+        pods = options.demand.counts[part.shapes].sum()
+        # Where many pods are Pending, every workload is short of room, and that is no reason to excuse any.
+        is_far_too_small = must_grow and sum(each.pods for each in unplaced) > _MANY_PENDING * pods * trials
+        on_offer = [group.template is not None for group in options.groups]
+        for (workload, event), each in failures.items():
+            can_be_helped = options.fits[options.demand.shapes_of(workload)][:, on_offer].any(axis=1).all()
+            if not (must_grow and event == REACH) and not (is_far_too_small and can_be_helped):
+                self.exemptions.allow_no_worse((workload, event), each, trials)
+        return not must_grow
 
     def _set_aside_for_own_rules(self, budget: Budget) -> None:
         share = budget.share(_OWN_RULES_SHARE)
@@ -138,13 +150,11 @@ class FleetChooser:
             self._search_parts(hints, Budget(0), lambda _: None)
         for number, search in self._searches.items():
             self._set_part(number, search.best.fleet)
-        today = self.options.today
-        if len(self._safe_today) == len(self.parts) and self._today is not None:
-            if (
-                self.options.price(self.fleet) > (1 - _LEAST_SAVING) * self.options.price(today)
-                and self._buys_nodes
-            ):
-                self.fleet = dict(today)
+        saves_little = self.options.price(self.fleet) > (1 - _LEAST_SAVING) * self.options.price(
+            self.options.today
+        )
+        if saves_little and self._buys_nodes and self._today and len(self._safe_today) == len(self.parts):
+            self.fleet = dict(self.options.today)
         choice = self._confirm(budget)
         choice.interrupted = interrupted
         return choice
@@ -269,4 +279,6 @@ class FleetChooser:
         else:
             rules, seeds = exemptions.rules(stops_at_failure=False), self.seeds.fresh(REPORTED_TRIALS)
             report = self.simulator.run(transition, self.goal.survive, rules, seeds, budget, self.threads)
-        return Choice(dict(self.fleet), transition, report, exemptions, self.exemptions, is_cut_short=self._is_cut_short)
+        return Choice(
+            dict(self.fleet), transition, report, exemptions, self.exemptions, is_cut_short=self._is_cut_short
+        )

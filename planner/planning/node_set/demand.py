@@ -1,15 +1,13 @@
 """What the pods ask of nodes, summed up for a search that chooses nodes."""
 
-from collections import Counter
 from collections.abc import Hashable, Mapping
 from functools import cached_property
 
 import numpy as np
 
 from planner.cluster import PodClass
-from planner.cluster.labels import HOSTNAME
 from planner.cluster.nodes import Ints, Mask
-from planner.cluster.pod_index import Group
+from planner.fleet.node_labels import describes_zone
 from planner.simulation.cluster import NO_NODE
 from planner.simulation.compiled.arrays import BY_NODE, Floats
 from planner.simulation.simulator import Simulator
@@ -62,7 +60,8 @@ class Demand:
 
     def allowed_on(self, nodes: Ints) -> Mask:
         """[shape, node]: whether the filters that depend on no other pod accept the node."""
-        return self._built.masks[:, nodes][self._masks]
+        allowed: Mask = self._built.masks[:, nodes][self._masks]
+        return allowed
 
     def fitting_on(self, nodes: Ints) -> Mask:
         """[shape, node]: whether the node would take the pod if it held only its residents."""
@@ -90,7 +89,7 @@ class Demand:
 
     @cached_property
     def drain_difficulty(self) -> Floats:
-        """[node]: the sum of the squares of its pods' sizes, since one large pod is harder than two halves."""
+        """[node]: the sum of its pods' squared sizes, since one large pod is harder than two halves."""
         homes, largest = self.cluster.homes, np.maximum(self.room.max(axis=0, initial=0), 1)
         sizes = (self.requests / largest).max(axis=1, initial=0)[self.shape_of]
         is_bound = homes != NO_NODE
@@ -99,45 +98,64 @@ class Demand:
     @cached_property
     def nodes_needed(self) -> Ints:
         """[shape]: the fewest nodes on which its pods can keep apart from each other."""
-        return self._by_host[0]
+        tables, width = self._built.tables, len(self._tally_sizes)
+        owners, tallies = self._owners("avoided"), tables.avoided["tally"]
+        counted = self._owners("counted_in") * width + tables.counted_in["tally"]
+        avoids_itself = np.isin(owners * width + tallies, counted)
+        needed = np.ones(len(tables.classes))
+        np.maximum.at(needed, owners, self._pods_by_host[tallies] * avoids_itself)
+        return self._most_by_shape(needed)
 
     @cached_property
     def nodes_enough(self) -> Ints:
         """[shape]: so many nodes always have one that no rule about hosts keeps the pod off."""
-        return self._by_host[1]
+        tables = self._built.tables
+        enough = np.ones(len(tables.classes))
+        np.add.at(enough, self._owners("avoided"), self._pods_by_host[tables.avoided["tally"]])
+        np.add.at(
+            enough,
+            self._owners("skews"),
+            self._pods_by_host[tables.skews["tally"]] / tables.skews["max_skew"],
+        )
+        return self._most_by_shape(np.minimum(enough, len(self.cluster.pods)))
 
     @cached_property
-    def _by_host(self) -> tuple[Ints, Ints]:
-        tables, pods = self._built.tables, len(self.cluster.pods)
-        classes, counted_in = tables.classes, tables.counted_in["tally"]
-        replicas = np.bincount(tables.class_of[:pods], minlength=len(classes))
-        class_of_entry = np.repeat(np.arange(len(classes)), np.diff(classes["counted_in"]).ravel())
-        sizes = np.bincount(counted_in, replicas[class_of_entry], len(tables.tallies))
-        sizes *= tables.tallies["topology"] == BY_NODE
-        needed, enough = np.ones(len(classes)), np.ones(len(classes))
-        for name in ("avoided", "skews"):
-            terms = getattr(tables, name)
-            owners = np.repeat(np.arange(len(classes)), np.diff(classes[name]).ravel())
-            nodes = sizes[terms["tally"]] / (terms["max_skew"] if name == "skews" else 1)
-            np.add.at(enough, owners, nodes)
-            if name == "avoided":
-                width = len(tables.tallies)
-                avoids_itself = np.isin(owners * width + terms["tally"], class_of_entry * width + counted_in)
-                np.maximum.at(needed, owners, nodes * avoids_itself)
-        by_shape = np.ones((2, len(self.counts)), np.int64)
-        for row, by_class in zip(by_shape, (needed, np.minimum(enough, pods)), strict=True):
-            np.maximum.at(row, self.shape_of, np.ceil(by_class[tables.class_of[:pods]]).astype(np.int64))
-        return by_shape[0], by_shape[1]
+    def zones_needed(self) -> Ints:
+        """[shape]: the zones in which its spread constraints need nodes, if zones without nodes count too."""
+        tables, skews = self._built.tables, self._built.tables.skews
+        zone_topologies = [
+            number for number, key in enumerate(self._built.topology_keys) if describes_zone(key)
+        ]
+        pods = self._tally_sizes[skews["tally"]]
+        applies = np.isin(tables.tallies["topology"][skews["tally"]], zone_topologies)
+        applies &= (skews["matches_self"] > 0) & (pods > skews["max_skew"])
+        # With a skew above one, the scheduler need not deal the pods evenly over the zones that have nodes.
+        zones = np.where(skews["max_skew"] == 1, pods, len(self.cluster.nodes))
+        needed = np.zeros(len(tables.classes))
+        np.maximum.at(needed, self._owners("skews"), zones * applies)
+        return self._most_by_shape(needed)
 
-    def pods_in(self, group: Group) -> int:
-        if group not in self._group_sizes:
-            self._group_sizes[group] = sum(self._replicas[cls] for cls in group)
-        return self._group_sizes[group]
+    def _owners(self, table: str) -> Ints:
+        """Return the class of each entry of a table of terms."""
+        classes = self._built.tables.classes
+        return np.repeat(np.arange(len(classes)), np.diff(classes[table]).ravel())
 
     @cached_property
-    def _group_sizes(self) -> dict[Group, int]:
-        return {}
+    def _tally_sizes(self) -> Floats:
+        """[tally]: the pods that it counts when all are placed."""
+        tables = self._built.tables
+        replicas = np.bincount(tables.class_of[: len(self.cluster.pods)], minlength=len(tables.classes))
+        sizes = np.bincount(
+            tables.counted_in["tally"], replicas[self._owners("counted_in")], len(tables.tallies)
+        )
+        return sizes.astype(np.float64)
 
     @cached_property
-    def _replicas(self) -> Counter[PodClass]:
-        return Counter(pod.cls for pod in self.cluster.pods)
+    def _pods_by_host(self) -> Floats:
+        return np.where(self._built.tables.tallies["topology"] == BY_NODE, self._tally_sizes, 0)
+
+    def _most_by_shape(self, by_class: Floats) -> Ints:
+        most = np.zeros(len(self.counts), np.int64)
+        by_pod = by_class[self._built.tables.class_of[: len(self.cluster.pods)]]
+        np.maximum.at(most, self.shape_of, np.ceil(by_pod).astype(np.int64))
+        return most

@@ -1,8 +1,10 @@
 """The smallest changes that can be shown to take a workload out of risk."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from itertools import count
 
+from planner.cluster.nodes import any_along
 from planner.cluster.rollouts import Strategy
 from planner.planning.node_set.evidence import Goal
 from planner.planning.node_set.groups import Fleet
@@ -24,7 +26,7 @@ _MOST_GROWTH, _ALWAYS_TRIED = 2, 6
 
 
 class FixFinder:
-    """Tries a rollout without surge, and more nodes like those of today, in order of cost."""
+    """Tries a rollout without surge, and more nodes, in order of cost."""
 
     def __init__(
         self,
@@ -39,29 +41,30 @@ class FixFinder:
         self._exemptions, self._seeds, self._threads = exemptions, seeds, threads
 
     def find(
-        self,
-        risks: Mapping[Risk, Failures],
-        trials: int,
-        hourly: Callable[[Fleet], float | None],
-        budget: Budget,
+        self, risks: Mapping[Risk, Failures], trials: int, is_priced: bool, budget: Budget
     ) -> dict[Risk, Fix]:
-        """`risks` are what failed in so many `trials`, and `hourly` gives the price of nodes."""
+        """`risks` are what failed in so many `trials`."""
         shares = {risk: failures.trials / trials for risk, failures in risks.items()}
         fixes = self._by_strategy(shares, budget)
         options = self._options
+        shapes = {risk: options.demand.shapes_of(risk[0]) for risk in risks}
         for added in sorted(self._additions(), key=lambda added: (options.price(added), sum(added.values()))):
+            if len(fixes) == len(risks) or budget.expired:
+                break
+            takes = any_along(options.fits[:, list(added)], 1)
             helped = {
                 risk: share
                 for risk, share in shares.items()
-                if risk not in fixes and options.fits[options.demand.shapes_of(risk[0])][:, list(added)].any()
+                if risk not in fixes and takes[shapes[risk]].any()
             }
-            fleet = {group: nodes + added.get(group, 0) for group, nodes in options.today.items()}
+            fleet = Counter(options.today) + Counter(added)
             cured, orders = self._cured(self._simulator, Transition(options.nodes(fleet)), helped, budget)
+            price = round(options.price(added), 6) if is_priced else None
             fix = Fix(
                 kind="addNodes",
                 text=self._describe(added),
                 nodes=sum(added.values()),
-                cost_hourly=hourly(added),
+                cost_hourly=price,
                 orders=orders,
             )
             fixes |= dict.fromkeys(cured, fix)
@@ -115,7 +118,7 @@ class FixFinder:
         options = self._options
         for kind in options.kinds:
             groups = [group for group in kind if options.groups[group].template is not None]
-            running = sum(options.today[group] for group in groups)
+            running = sum(options.today.get(group, 0) for group in groups)
             yield from ({group: nodes} for group in groups for nodes in (1, 2))
             for step in count():
                 # The number in each zone grows by about half at a step: 1, 2, 3, 5, 8.

@@ -57,7 +57,7 @@ class Restrictions(NamedTuple):
 def like_nodes(cluster: Cluster, prices: Mapping[str, float]) -> LikeNodes:
     """Sort the nodes by kind and zone. Those of a kind cost the same, and no pod tells them apart."""
     keys = [key for key in selected_labels(cluster) if key != HOSTNAME and not describes_zone(key)]
-    found = defaultdict(list)
+    found: dict[tuple[Hashable, str | None], list[Node]] = defaultdict(list)
     for node in cluster.nodes:
         # Nodes of one type report slightly different amounts of memory and disk.
         sizes = frozenset((resource, f"{amount:.1e}") for resource, amount in node.allocatable.items())

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from random import Random
 from typing import Literal, NamedTuple
 
+from planner.cluster.nodes import any_along
 from planner.planning.node_set.evidence import FleetTester, Standard
 from planner.planning.node_set.groups import Fleet
 from planner.planning.node_set.mixes import PoolMixes
@@ -56,7 +57,9 @@ class Growth:
             elif best is not None and misses % 3 < 2:
                 fleet = self.repaired(best.fleet, best.failing, 0.1 * 1.15**misses, rng)
             else:
-                fleet = self._from_mixes(rng, 1.3 * (2 + misses / 4) ** rng.random(), best.fleet if best else {})
+                fleet = self._from_mixes(
+                    rng, 1.3 * (2 + misses / 4) ** rng.random(), best.fleet if best else {}
+                )
             attempt = self._attempt(self.completed(fleet, rng), standard, budget)
             if attempt is not None and not attempt.failing:
                 return Grown(attempt.fleet)
@@ -107,7 +110,7 @@ class Growth:
         larger, chosen = dict(fleet), rng.sample(failing, min(len(failing), _MOST_REPAIRS))
         served: set[bytes] = set()
         for workload in chosen:
-            takers = self._options.wanted[self._options.demand.shapes_of(workload)].any(axis=0)
+            takers = any_along(self._options.wanted[self._options.demand.shapes_of(workload)], 0)
             if (present := takers[list(fleet)].tobytes()) not in served or not any(present):
                 served.add(present)
                 self._moves.add_for(larger, workload, share, rng)

@@ -11,7 +11,8 @@ from planner.planning.trial_summary import at_risk
 from planner.results.trial import Margin
 from planner.runtime.budget import Budget
 from planner.simulation.acceptance import Exemptions
-from planner.simulation.transition import EVENTS, REACH, ROLLOUT
+from planner.simulation.report import TrialReport
+from planner.simulation.transition import EVENTS, REACH, ROLLOUT, Transition
 
 _MOST_WORKLOADS = 3
 _TRIALS_TO_NAME = 48
@@ -33,15 +34,11 @@ def margins(
     options, exemptions, fleet = chooser.options, choice.exemptions_as_tried(), choice.fleet
     pace = choice.report.seconds / choice.report.trials
     for done in range(_MOST_WORKLOADS):
-        smaller = _smaller(chooser, fleet)
-        if smaller is None or budget.remaining < 4 * pace:
-            return
         step = budget.share(1 / (_MOST_WORKLOADS - done))
-        transition, survive = chooser.goal.transition(options, smaller), chooser.goal.survive
-        seeds, rules = chooser.seeds.fresh(_TRIALS_TO_NAME), exemptions.rules(stops_at_failure=False)
-        report = chooser.simulator.run(transition, survive, rules, seeds, step.share(0.2), chooser.threads)
-        if not (violations := exemptions.violations(report)):
+        if step.remaining < 2 * pace or not (failing := _first_failing(chooser, fleet, exemptions, step)):
             return
+        transition, report = failing
+        violations, survive = exemptions.violations(report), chooser.goal.survive
         # Pods that get no node at all explain more than the later events in which they are missed.
         risk = max(
             violations, key=lambda risk: (violations[risk].trials, risk[1] == REACH, violations[risk].pods)
@@ -79,6 +76,27 @@ def shrunk(
     search.start_from(fleet)
     search.shrink(Standard(trials, _FAILURE_SHARE), budget)
     return search.best.fleet
+
+
+def _first_failing(
+    chooser: FleetChooser, fleet: Fleet, exemptions: Exemptions, budget: Budget
+) -> tuple[Transition, TrialReport] | None:
+    """Take nodes away until some trial fails."""
+    rules = exemptions.rules(stops_at_failure=False)
+    while smaller := _smaller(chooser, fleet):
+        transition, seeds = (
+            chooser.goal.transition(chooser.options, smaller),
+            chooser.seeds.fresh(_TRIALS_TO_NAME),
+        )
+        report = chooser.simulator.run(
+            transition, chooser.goal.survive, rules, seeds, budget.share(0.2), chooser.threads
+        )
+        if exemptions.violations(report):
+            return transition, report
+        if budget.remaining < report.seconds:
+            break
+        fleet = smaller
+    return None
 
 
 def _smaller(chooser: FleetChooser, fleet: Fleet) -> Fleet | None:

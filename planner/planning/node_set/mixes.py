@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from planner.cluster.nodes import any_along
 from planner.planning.node_set.groups import Fleet
 from planner.planning.node_set.options import CHANGE_PENALTY, NodeOptions
 from planner.planning.node_set.parts import Part
@@ -39,7 +40,7 @@ class PoolMixes:
         self.price = {kind: options.groups[options.kinds[kind][0]].price for kind in self.kinds}
         demand, wanted = options.demand, options.wanted[part.shapes]
         takes = np.array([wanted[:, options.kinds[kind]].any(axis=1) for kind in self.kinds]).T
-        is_shared = np.delete(wanted, list(self.groups), axis=1).any(axis=1)
+        is_shared = any_along(np.delete(wanted, list(self.groups), axis=1), 1)
         used = takes.any(axis=1)
         self._takes, self._is_shared = takes[used], is_shared[used]  # [shape, kind]
         self._requests = demand.requests[part.shapes][used]

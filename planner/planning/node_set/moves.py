@@ -57,7 +57,7 @@ class Moves:
         return fleet
 
     def scaled(self, fleet: Fleet, mixes: PoolMixes, price: float) -> Fleet:
-        """Return the fleet with each kind of one pool cut in proportion, so that the pool costs about `price`."""
+        """Return the fleet with each kind of one pool cut in proportion, to about `price` in all."""
         options, smaller, own = self._options, dict(fleet), mixes.own(fleet)
         share, owed = 1 - price / max(options.cost(own), 1e-9), 0.0
         # What rounding leaves of a dear kind's cut is taken from the next.
@@ -89,9 +89,8 @@ class Moves:
     def add_for(self, fleet: Fleet, workload: int, share: float, rng: Random) -> int | None:
         """Add nodes that take a workload's pods: one, or this share of such nodes. Return their kind."""
         options, shapes = self._options, self._options.demand.shapes_of(workload)
-        if not len(shapes):
-            return None  # No other node helps a DaemonSet.
-        wanted = options.wanted[shapes]
+        # A DaemonSet has no shape. Any nodes help it, by taking pods off its own.
+        wanted = options.wanted[shapes if len(shapes) else self._part.shapes]
         homeless = wanted[~wanted[:, list(fleet)].any(axis=1) & wanted.any(axis=1)]
         takers = np.flatnonzero(homeless[0] if len(homeless) else wanted.any(axis=0)).tolist()
         price = options.price({group: fleet[group] for group in takers if group in fleet})
@@ -123,7 +122,7 @@ class Moves:
 
     def _step(self, kind: int, count: int, rng: Random) -> int:
         """Draw how many nodes to change: from one to a quarter of them, and often as many in each zone."""
-        step = round(max(count / 4, 2) ** rng.random())
+        step: int = round(max(count / 4, 2) ** rng.random())
         zones = len(self._options.kinds[kind])
         return -(-step // zones) * zones if rng.random() < 0.35 else step
 

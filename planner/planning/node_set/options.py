@@ -1,4 +1,4 @@
-"""The fleets that a search may choose from: their cost, their restrictions, and how nodes are dealt to zones."""
+"""The fleets that a search may choose from: their cost, their limits, and how nodes are dealt to zones."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Sequence
@@ -7,8 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from planner.cluster.nodes import Ints, Mask
-from planner.cluster.selectors import matches
-from planner.fleet.node_labels import describes_zone
 from planner.planning.node_set.demand import Demand
 from planner.planning.node_set.groups import Fleet, NodeGroup, Restrictions
 from planner.simulation.compiled.arrays import Floats
@@ -47,6 +45,7 @@ class NodeOptions:
         self._sizes = (self.room / np.maximum(self.room.max(axis=0, initial=0), 1)).sum(axis=1).tolist()
         self._moves_kept = [np.cumsum([0, *demand.moves[list(group.running)]]).tolist() for group in groups]
         self._move_price = _MOVE_PENALTY * min((group.price for group in groups if group.price), default=1)
+        self._has_running_pods = bool(demand.moves.any())
         today = np.arange(demand.cluster.today_size)
         # The hardest nodes are drained first, while there is the most room.
         self._drain_order: Ints = today[np.argsort(-demand.drain_difficulty[today], kind="stable")]
@@ -158,7 +157,9 @@ class NodeOptions:
         for takers, zones_needed in self._zone_spreads.items():
             present = [self.groups[number] for number in fleet if number in takers]
             covered = {group.zone for group in present}
-            if len(covered) < zones_needed and any(group.pool in buying for group in present):
+            # Pools that only keep nodes on which pods run spread those pods as they do today.
+            is_new = not self._has_running_pods or any(group.pool in buying for group in present)
+            if present and is_new and len(covered) < zones_needed:
                 return [number for number in takers if self.groups[number].zone not in covered]
         return []
 
@@ -167,25 +168,11 @@ class NodeOptions:
         """For each set of groups, how many of their zones the pods that must spread over them need."""
         if not self.restrictions.covers_zones:
             return {}
-        cluster, needed_by_shape = self.demand.cluster, Counter[int]()
-        for workload in cluster.workloads:
-            cls = cluster.classes[workload.first] if workload.end > workload.first else None
-            for rule in cls.spread if cls else ():
-                if (
-                    cls
-                    and rule.hard
-                    and describes_zone(rule.topology_key)
-                    and matches(rule.selector, cls.labels)
-                ):
-                    pods = self.demand.pods_in(cluster.today.index.select((cls.namespace,), rule.selector))
-                    if pods > rule.max_skew:
-                        shape = int(self.demand.shape_of[workload.first])
-                        zones = pods if rule.max_skew == 1 else len(self.groups)
-                        needed_by_shape[shape] = max(needed_by_shape[shape], zones)
         found: dict[frozenset[int], int] = {}
-        for shape, zones in needed_by_shape.items():
+        for shape in np.flatnonzero(self.demand.zones_needed).tolist():
+            zones = int(self.demand.zones_needed[shape])
             # A node that is too small for the pod is still a domain, so its zone is covered.
-            pools = {self.groups[number].pool for number in np.flatnonzero(self.wanted[shape])}
+            pools = {self.groups[number].pool for number in np.flatnonzero(self.wanted[shape]).tolist()}
             allowed = np.flatnonzero(self._allowed[shape]).tolist()
             takers = frozenset(number for number in allowed if self.groups[number].pool in pools)
             on_offer = {self.groups[number].zone for number in takers}

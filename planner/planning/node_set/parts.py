@@ -58,10 +58,11 @@ def split(options: NodeOptions) -> list[Part]:
     for shape, fits in enumerate(options.fits):
         sets.join(("shape", shape), set(pools[fits]))
     for limit in options.restrictions.limits:
-        first, *others = (options.groups[group].pool for group in limit.weights)
-        sets.join(first, others)
+        limited = [options.groups[group].pool for group in limit.weights]
+        sets.join(limited[0], limited)
     pool_of_node = {node: group.pool for group in options.groups for node in group.running}
-    shapes, homes, workload_of = demand.shape_of.tolist(), cluster.homes.tolist(), {}
+    shapes, homes = demand.shape_of.tolist(), cluster.homes.tolist()
+    workload_of: dict[PodClass, int] = {}
     for number, (_, first, end, *_) in enumerate(cluster.workloads):
         sets.join(number, {("shape", shape) for shape in shapes[first:end]})
         sets.join(number, {pool_of_node[home] for home in homes[first:end] if home in pool_of_node})

@@ -1,7 +1,10 @@
 """Rules fleets out without a trial."""
 
+from collections import Counter
+
 import numpy as np
 
+from planner.cluster.nodes import any_along
 from planner.planning.node_set.groups import Fleet
 from planner.planning.node_set.options import NodeOptions
 from planner.planning.node_set.parts import Part
@@ -26,29 +29,26 @@ class Screen:
         )
         heaviest = np.argsort(-np.bincount(which.ravel(), weights, len(bits)), kind="stable")[:_MOST_SETS]
         offered, needed = [], []
-        for groups in (*wanted[first[heaviest]], wanted.any(axis=0)):
-            is_confined = ~(bits & ~np.packbits(groups)).any(axis=1) & bits.any(axis=1)
+        for groups in (*wanted[first[heaviest]], any_along(wanted, 0)):
+            is_confined = np.asarray(~(bits & ~np.packbits(groups)).any(axis=1) & bits.any(axis=1))
             offered.append(options.room * groups[:, None])
             needed.append(asked[is_confined[which.ravel()]].sum(axis=0))
         self._offered, self._needed = np.hstack(offered), np.concatenate(needed)
-        self._most_types = dict.fromkeys(
-            (group.pool for group in options.groups), options.restrictions.max_types
-        )
+        self._types_in_first: Counter[str] = Counter()
 
     def admit(self, fleet: Fleet) -> None:
         """Ask no more of any fleet than this one has, because it stands although some pods may not fit."""
         self._needed = np.minimum(self._needed, self._capacity(fleet))
-        for pool, types in self._options.types_by_pool(fleet).items():
-            self._most_types[pool] = (
-                max(self._most_types[pool] or types, types) if self._most_types[pool] else None
-            )
+        self._types_in_first |= self._options.types_by_pool(fleet)
 
     def has_room(self, fleet: Fleet) -> bool:
         return bool((self._capacity(fleet) >= self._needed).all())
 
     def keeps_types(self, fleet: Fleet) -> bool:
-        counts = self._options.types_by_pool(fleet)
-        return all(types <= (self._most_types[pool] or types) for pool, types in counts.items())
+        most, counts = self._options.restrictions.max_types, self._options.types_by_pool(fleet)
+        return most is None or all(
+            types <= max(most, self._types_in_first[pool]) for pool, types in counts.items()
+        )
 
     def keeps_rules(self, fleet: Fleet) -> bool:
         """Return whether the fleet keeps every restriction but that on types."""

@@ -7,6 +7,7 @@ than the last: the first finds which mixes of types are promising, and the last 
 import math
 import threading
 from collections.abc import Callable, Sequence
+from functools import partial
 from random import Random
 
 from planner.planning.node_set.evidence import Candidate, FleetTester, Standard
@@ -24,7 +25,7 @@ _EARLY_ROUNDS = ((6, 0.25), (48, 0.4))
 _FAILURES_TO_SEE = 16
 # It has fewer if the time would not otherwise be enough for this many fleets to pass.
 _FLEETS_TO_PASS = 24
-# Where the time affords this multiple of those trials, one more round has a multiple of them and of the share.
+# Where the time affords this multiple of those trials, one more round has more trials and a looser limit.
 _AFFORDS_CHECK, _CHECK_TRIALS, _CHECK_TOLERANCE = 2, 4, 1.2
 # On the benchmarks, about this share more nodes makes failures e times rarer.
 PRICE_OF_SAFETY = 0.01
@@ -33,6 +34,8 @@ _ELITE_SIZE = 16
 _PATIENCE, _PATIENCE_PER_NODE, _MOST_PATIENCE = 100, 80, 6000
 # With fewer pods a trial takes less time than the Python around it, and more threads only get in the way.
 _PODS_FOR_THREADS = 150
+# A new fleet undercuts the best by a share between these.
+_LEAST_STEP, _MOST_STEP = 0.0005, 0.02
 # Bisection on a price ends within this share.
 _PRECISION = 0.006
 
@@ -106,7 +109,7 @@ class FleetSearch:
         budget: Budget,
         report: Callable[[], None],
     ) -> None:
-        """`hints` are fleets whose mixes are worth a try. `report` is called on this thread as the best improves."""
+        """`hints` are fleets whose mixes are worth a try. This thread calls `report` on each gain."""
         by_price = sorted(
             self._pools.values(), key=lambda mixes: -self._options.price(mixes.own(self.best.fleet))
         )
@@ -134,10 +137,7 @@ class FleetSearch:
         for mixes in sorted(
             self._pools.values(), key=lambda mixes: -self._options.price(mixes.own(self.best.fleet))
         ):
-            self._bisect(
-                lambda price, mixes=mixes, start=self.best.fleet: self._moves.scaled(start, mixes, price),
-                mixes,
-            )
+            self._bisect(partial(self._moves.scaled, self.best.fleet, mixes), mixes)
 
     def enlarge(self, share: float) -> None:
         """Add this share to each kind of the best fleet, unless that is today's."""
@@ -240,7 +240,7 @@ class FleetSearch:
 
     def _saving(self) -> float:
         """Draw the share by which the next fleet is to undercut the best."""
-        return 0.0005 * 40 ** self._rng.random()
+        return _LEAST_STEP * math.pow(_MOST_STEP / _LEAST_STEP, self._rng.random())
 
     def _try(self, fleet: Fleet) -> bool:
         """Return whether the fleet is cheaper than the best and meets the standard, and if so keep it."""

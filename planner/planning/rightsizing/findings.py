@@ -50,16 +50,19 @@ def alternatives(
     if tightest is None:
         return found
     found["optimum"] = of_fleet(tightest.layout.fleet, placed - len(tightest.layout.steps))
-    if placed < len(tightest.layout.steps):
-        return found  # The bound is on fleets that place as many pods as the tightest.
-    bound = round(market.held_cost + tightest.bound, 6)
-    _require_above(bound, found["optimum"])
-    if price < (found["optimum"].cost_hourly or 0) or found["optimum"].unplaced:
+    if placed >= len(tightest.layout.steps) and (
+        found["optimum"].unplaced or price < (found["optimum"].cost_hourly or 0)
+    ):
         found["optimum"] = found["recommended"]
-    if _keeps_terms_of_bound(market, delivery):
-        _require_above(bound, found["recommended"])
-    if not _is_below(bound, found["recommended"]):
-        found["bound"] = Alternative(cost_hourly=bound)
+    # The bound holds only for the fleets that place the same pods as the solver did.
+    bound = round(market.held_cost + tightest.bound, 6)
+    if Counter(step.pod.cls for step in tightest.layout.steps) >= tightest.bounded:
+        _require_above(bound, of_fleet(tightest.layout.fleet))
+    if Counter(step.pod.cls for step in delivery.steps) >= tightest.bounded:
+        if _keeps_terms_of_bound(market, delivery):
+            _require_above(bound, found["recommended"])
+        if not _is_below(bound, found["recommended"]):
+            found["bound"] = Alternative(cost_hourly=bound)
     return found
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from planner.cluster import Cluster, Node, PodClass
-from planner.cluster.nodes import Mask
+from planner.cluster.nodes import Mask, any_along
 from planner.fleet.pools import Pool, lasting_taints
 from planner.fleet.system_pods import SYSTEM_LABEL
 from planner.planning.node_set.demand import Demand
@@ -47,7 +47,7 @@ def barred_by_traits(market: Market, cluster: SimulatedCluster) -> dict[PodClass
 
 
 class OfferedGroups:
-    """There is a group for each offer that some pod wants or that runs today, and for each node unlike any."""
+    """Each offer that a pod wants or that runs today is a group, and so is each node unlike any offer."""
 
     def __init__(self, market: Market, simulator: Simulator, max_types: int | None) -> None:
         self._market, self._cluster = market, simulator.cluster
@@ -56,8 +56,8 @@ class OfferedGroups:
         templates = np.arange(cluster.today_size, len(cluster.nodes))
         fits, accepted = demand.fitting_on(templates), self._accepted()
         wanted = fits & accepted & self._has_no_idle_gpu()
-        wanted = np.where(wanted.any(axis=1)[:, None], wanted, fits & accepted)
-        self._has_no_offer: Mask = ~fits.any(axis=1)  # [shape]
+        wanted = np.where(any_along(wanted, 1)[:, None], wanted, fits & accepted)
+        self._has_no_offer: Mask = ~any_along(fits, 1)  # [shape]
         running, apart = self._sort_nodes_of_today()
         # The number of each group's offer. The groups after these are single nodes of today.
         self.offers = [
@@ -91,7 +91,7 @@ class OfferedGroups:
         """Return the nodes that are like an offer, by offer, and a group for each other one that may stay."""
         market, cluster, demand = self._market, self._cluster, self._demand
         today = np.arange(cluster.today_size)
-        serves_others = demand.fitting_on(today)[self._has_no_offer].any(axis=0)
+        serves_others = any_along(demand.fitting_on(today)[self._has_no_offer], 0)
         held = {node.name for node in market.standing.held}
         unfit = {pod.only_node for pod in cluster.pending_daemons if SYSTEM_LABEL not in pod.cls.labels}
         if market.headroom:

@@ -1,11 +1,13 @@
 """The tightest fleet, and a bound on any, from the packing solver."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from planner.cluster import PodClass
 from planner.cluster.nodes import Ints
 from planner.fleet.pools import Pool
 from planner.packing.problem import LEFT_OUT, Problem, Quota, Solution
@@ -20,6 +22,7 @@ _UNLIMITED = 2**53
 class Optimum(NamedTuple):
     layout: Layout
     solution: Solution
+    placed: Counter[PodClass]  # by the solution; the layout lacks those for which no valid order was found
 
 
 class Purchase:
@@ -78,7 +81,9 @@ class Purchase:
             return len(self._layout(packing, bins).steps) == np.count_nonzero(packing != LEFT_OUT)
 
         solution = search.solve(self.problem, "cost", seconds, accept=None if self.exact else has_order)
-        return Optimum(self._layout(solution.packing, solution.bins), solution)
+        bins = zip(self.pods, solution.packing.tolist(), strict=True)
+        placed = Counter(pod.cls for pod, at in bins if at != LEFT_OUT)
+        return Optimum(self._layout(solution.packing, solution.bins), solution, placed)
 
     def _layout(self, packing: Ints, bins: Ints) -> Layout:
         offers = self.offer_of_shape[self.problem.shape_of(bins)]

@@ -84,9 +84,7 @@ class Recommender:
             if choice.shortfall
             else list(margins(chooser, choice, lambda fleet: -self._options.price(fleet), budget))
         )
-        delivery = deliver_outcome(
-            market, nodes, offers, homes, choice.shortfall
-        )
+        delivery = deliver_outcome(market, nodes, offers, homes, choice.shortfall)
         return Recommendation(delivery, trial, found, self._migration(choice, delivery), choice)
 
     def _outcome(
@@ -114,7 +112,7 @@ class Recommender:
         return nodes, offers, {pod.key: nodes[node].name for pod, node in placed if node != NO_NODE}
 
     def _migration(self, choice: Choice, delivery: Delivery) -> Migration | None:
-        """Return the change as the trials played it: all new nodes join, and then the old ones are drained."""
+        """Return the change as the trials played it: the new nodes join, and the old ones are drained."""
         market, cluster = self._market, self.simulator.cluster
         if not market.terms.nodes:
             return None

@@ -2,16 +2,15 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from planner.cluster import Pod
-from planner.packing.problem import Solution
+from planner.cluster import Pod, PodClass
 from planner.planning.encoding import MICRO
 from planner.planning.rightsizing.karpenter import Provisioned, provision
 from planner.planning.rightsizing.largest_first import LargestFirst
 from planner.planning.rightsizing.market import Layout, Market, Purchases
-from planner.planning.rightsizing.optimum import Purchase, kinds_of_types
+from planner.planning.rightsizing.optimum import Optimum, Purchase, kinds_of_types
 from planner.planning.search import Search
 from planner.runtime.budget import Budget
 
@@ -24,7 +23,8 @@ _MOST_BASELINE_SECONDS = 2.0
 @dataclass
 class Tightest:
     layout: Layout
-    bound: float = 0  # on the price of the nodes to buy
+    bound: float = 0  # on the price of the nodes to buy for the pods below
+    bounded: Counter[PodClass] = field(default_factory=Counter)
     places_most: bool = True  # whether no fleet is proven to place more pods
     single_type: Purchases | None = None
     karpenter: Provisioned | None = None
@@ -55,7 +55,7 @@ class TightestFinder:
         seconds = self._budget.remaining - 2 * self._baseline_seconds
         if market.excess_types(range(len(market.offers)), self._max_types):
             seconds *= _FIRST_RUN_SHARE
-        layout, solution = self._purchase.solve(self._search, seconds)
+        layout, solution, found.bounded = self._purchase.solve(self._search, seconds)
         found.layout, found.interrupted, found.bound = (
             layout,
             solution.interrupted,
@@ -104,7 +104,7 @@ class TightestFinder:
         for number, types in enumerate(subsets):
             if self._may_go_on:
                 restricted = Purchase(self._market, kinds_of_types(self._market, types))
-                self._keep_solved(*restricted.solve(quiet, self._budget.remaining / (len(subsets) - number)))
+                self._keep_solved(restricted.solve(quiet, self._budget.remaining / (len(subsets) - number)))
 
     @property
     def _may_go_on(self) -> bool:
@@ -115,13 +115,13 @@ class TightestFinder:
         )
         return not (found.interrupted or is_proven or self._budget.expired)
 
-    def _keep_solved(self, layout: Layout, solution: Solution) -> None:
-        self._found.interrupted = solution.interrupted
-        if {step.pod for step in layout.steps} >= set(self._pods):
-            self._keep_if_better(layout)
+    def _keep_solved(self, solved: Optimum) -> None:
+        self._found.interrupted = solved.solution.interrupted
+        if {step.pod for step in solved.layout.steps} >= set(self._pods):
+            self._keep_if_better(solved.layout)
 
     def _type_subsets(self) -> list[frozenset[tuple[str, str]]]:
-        """Return the types on which the solver's fleet spends most, alone and after those of the best so far."""
+        """Return the types on which the solver spends most, alone and after those of the best so far."""
         offers, spent = self._market.offers, Counter[tuple[str, str]]()
         for offer in (offers[number] for number in self._unlimited.fleet):
             spent[offer.pool_name, offer.machine.name] += round(offer.price * MICRO)

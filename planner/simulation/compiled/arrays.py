@@ -52,8 +52,8 @@ CLASS_SETTINGS = _fields(
     "allocation_weight balance_weight spread_weight affinity_weight",
 )
 CLASS = np.dtype([*CLASS_SETTINGS.descr, *((name, np.int64, (2,)) for name in TERMS)], align=True)
-# `offset` is the tally's start in `domain_counts`, or its line of `node_counts`. A small group's tally by node
-# has no line, which saves memory on large clusters; it is counted from its members when it is read.
+# `offset` is the tally's start in `domain_counts`, or its line of `node_counts`. A small group's tally by
+# node has no line, which saves memory on large clusters; it is counted from its members when it is read.
 TALLY = _fields("topology domains counted offset first_member end_member")
 VOLUME = _fields("volume reach")
 CYCLE = _fields("next_start nodes_present is_provisioned")

@@ -153,7 +153,7 @@ def _nth_from(mask: Mask, first: int, rank: int) -> int:
 def new_scheduler(
     built: TableBuilder, nodes: Ints, fleet_size: int, drained: int, unlimited: bool
 ) -> CompiledScheduler:
-    """Return a scheduler on the nodes of a Script, which are given by their numbers in the SimulatedCluster."""
+    """Return a scheduler on the nodes of a Script, given by their numbers in the SimulatedCluster."""
     tables, width = built.tables, padded(len(nodes))
     original = np.zeros(width, np.int64)
     original[: len(nodes)] = nodes

@@ -44,7 +44,7 @@ def score_nodes(tables: Tables, nodes: Nodes, cache: Cache, cls: Any, start: int
 
 @inlined
 def highest_of(values: Floats, among: Mask) -> float:
-    """The values are whole numbers. They are compared as integers, since only that loop becomes vector code."""
+    """The values are whole numbers. Compared as integers, they make a loop that becomes vector code."""
     highest = -_BEYOND_ANY_SCORE
     for node in range(len(values)):
         value = int(values[node])

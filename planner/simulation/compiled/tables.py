@@ -65,6 +65,7 @@ class TableBuilder:
         self.is_complete = len(hosts.values) == np.count_nonzero(hosts.present)
         self._everywhere = self._mask(self._state.table.everywhere)
         self.tables = self._build()
+        self.topology_keys = list(self._topologies)
         size = len(cluster.nodes)
         self.allocatable = _stacked([free for _, free in self._rows.values()], size, np.float64)
         self.masks = _stacked([np.frombuffer(mask, np.bool_) for mask, _ in self._masks], size, np.bool_)
@@ -169,8 +170,10 @@ class TableBuilder:
                     (_number(self.volume_numbers, name), self._mask(reach)) for name, reach in volumes
                 ]
                 claim, topology = _number(self.claim_numbers, key), self._topology(topology_key)
-                has_key = self._mask(self._state.table.column(topology_key).present if topology_key else None)
-                limits = (self._mask(provisionable), topology, has_key, topology_key is None)
+                labelled = self._mask(
+                    self._state.table.column(topology_key).present if topology_key else None
+                )
+                limits = (self._mask(provisionable), topology, labelled, topology_key is None)
                 add["claims"].append((claim, *limits, first, len(self._volumes)))
 
     def _add_score(self, cls: PodClass, term: terms.ScoreTerm, weight: int) -> dict[str, float]:
@@ -228,7 +231,7 @@ class TableBuilder:
     def _lay_out_tallies(
         self, numbers: Mapping[PodClass, int], residents: set[PodClass]
     ) -> tuple[list[tuple[int, ...]], list[int], list[list[int]]]:
-        """Return the tallies, the members of those that have no line, and the tallies that count each class."""
+        """Return the tallies, the members of those without a line, and the tallies that count each class."""
         cluster = self._cluster
         pods_of: dict[PodClass, list[int]] = defaultdict(list)
         for pod, cls in enumerate(cluster.classes):
