@@ -77,6 +77,7 @@ class Freedom:
     unsettled: Collection[PodClass] = ()  # of those that break a rule where they are, and may still stay
     closed: Mask | None = None  # nodes that take no pod
     copies: Mapping[str, int] = field(default_factory=dict)  # template node -> how many can be bought
+    keeps_zones: bool = False  # whether each zone of the templates counts for spread even if none is bought
 
 
 class _Rank(NamedTuple):
@@ -96,7 +97,9 @@ def encode(framework: Framework, pods: Sequence[Pod], costs: Ints, freedom: Free
     """The problem of placing `pods` beside those in the framework's state, by whose nodes `costs` goes."""
     state, homes = framework.state, freedom.homes
     counts = Counter([pod.cls for pod in pods])
-    pod_rules = PodRules(framework, counts, {pod.cls for pod in homes}, bool(freedom.copies))
+    pod_rules = PodRules(
+        framework, counts, {pod.cls for pod in homes}, bool(freedom.copies), freedom.keeps_zones
+    )
     troubled = {home for pod, home in homes.items() if pod.cls in freedom.unsettled}
     rules = pod_rules.rules
     dims = dimensions(framework, counts, {pod: home for pod, home in homes.items() if home in troubled})

@@ -49,7 +49,8 @@ class PodRules:
     """The rules for placing `counts` pods of each class beside those that are in the framework's state.
 
     Classes in `running` have pods that may also stay where they are, without passing any filter. With
-    `buying`, each node of the state stands for many.
+    `buying`, each node of the state stands for many, and with `keeps_zones` a zone is a domain even if no
+    node is bought in it.
     """
 
     def __init__(
@@ -58,9 +59,11 @@ class PodRules:
         counts: Mapping[PodClass, int],
         running: Collection[PodClass],
         buying: bool,
+        keeps_zones: bool = False,
     ) -> None:
         self._framework, self._state = framework, framework.state
         self._counts, self._running, self._buying = counts, running, buying
+        self._keeps_zones = keeps_zones
         # Each pod of a StatefulSet is a class, and all of them ask about the same large group.
         self._placing = cache(lambda group: frozenset(cls for cls in group if cls in counts))
         self._total = cache(lambda group: sum(counts[cls] for cls in group))
@@ -144,7 +147,7 @@ class PodRules:
             rule, movers = skew.rule, self._placing(skew.group)
             if skew.lacks_key is not None:
                 self._bar(cls, skew.lacks_key)
-            if not movers:
+            if not movers and self._has_fixed_domains(rule.topology_key):
                 self._bar_failing(cls, plugin, [skew])
             elif cls not in movers:
                 self.exact = False  # it does not count itself; it is ordered before those that it counts
@@ -153,6 +156,10 @@ class PodRules:
                 self._spread.setdefault(alike, (skew, set()))[1].add(cls)
                 uneven += self._highest_minimum(skew) > 0
         self.exact = self.exact and uneven < 2
+
+    def _has_fixed_domains(self, key: str) -> bool:
+        """Return whether every plan has the state's domains. A fleet that is bought may do without some."""
+        return not self._buying or key == HOSTNAME or (self._keeps_zones and describes_zone(key))
 
     def _add_apart(self) -> None:
         for (matched, key, proven), found in self._apart.items():
@@ -179,8 +186,7 @@ class PodRules:
             self.exact = self.exact and alone
             ceiling, total = self._highest_minimum(skew), self._total(carriers)
             plenty = key == HOSTNAME and (self._buying or most * len(skew.domains) >= 2 * total)
-            # A zone on offer is a domain even without nodes. A fleet may do without any other domain.
-            domains_are_fixed = not self._buying or key == HOSTNAME or describes_zone(key)
+            domains_are_fixed = self._has_fixed_domains(key)
             if ceiling and not plenty:
                 taken = dict(zip(skew.domains.tolist(), counts[skew.domains].tolist(), strict=True))
                 proven = alone and domains_are_fixed and self._all_new(carriers)

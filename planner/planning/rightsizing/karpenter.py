@@ -77,7 +77,7 @@ class _Batch:
         dims = dimensions(framework, counts)
         self._room = np.array([dim.room for dim in dims], np.int64).reshape(len(dims), len(self._offer_at))
         self._demand = {cls: np.array([dim.asked.get(cls, 0) for dim in dims], np.int64) for cls in counts}
-        barred = PodRules(framework, counts, (), buying=True).barred
+        barred = PodRules(framework, counts, (), buying=True, keeps_zones=True).barred
         self._wishes = {cls: list(self._wishes_of(cls, ~barred[cls])) for cls in counts}
         self._counted_in: dict[PodClass, set[tuple[Group, str]]] = defaultdict(set)
         for group, key in {(r.group, r.key) for each in self._wishes.values() for r in each[0].rules}:

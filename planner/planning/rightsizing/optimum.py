@@ -1,6 +1,6 @@
 """The tightest fleet, and a bound on any, from the packing solver."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -43,7 +43,8 @@ class Purchase:
         pools = [market.offers[offer].pool for offer in templates]
         copies = {node_name(at): self._most_nodes(pool) for at, pool in enumerate(pools)}
         costs = np.rint(np.array(prices) * MICRO).astype(np.int64)
-        self._encoding = encoding = encode(framework, market.pods, costs, Freedom(copies=copies))
+        freedom = Freedom(copies=copies, keeps_zones=self._offers_one_set_of_zones())
+        self._encoding = encoding = encode(framework, market.pods, costs, freedom)
         self.pods, self.exact = encoding.pods, encoding.exact
         self.offer_of_shape: Ints = np.array([offer_of_node[n[0]] for n in encoding.nodes_of_shape], np.int64)
         self.shape_of_offer = {
@@ -52,6 +53,13 @@ class Purchase:
             for offer in self.choices.get(first, ())
         }
         self.problem: Problem = replace(encoding.problem, quotas=tuple(self._quotas()))
+
+    def _offers_one_set_of_zones(self) -> bool:
+        """A pool's own zones always count for its pods' spread. Other pools' count only if they have nodes."""
+        zones: dict[str, set[str | None]] = defaultdict(set)
+        for offer in self.market.offers:
+            zones[offer.pool_name].add(offer.zone)
+        return not self.market.standing.held and len({frozenset(each) for each in zones.values()}) == 1
 
     def _most_nodes(self, pool: Pool) -> int:
         most = max(len(self.market.pods), pool.min_nodes)
