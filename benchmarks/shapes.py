@@ -53,7 +53,7 @@ def many_pools(pools: int = 12, seed: int = 0) -> tuple[list[Obj], list[Obj]]:
 
 
 def many_volumes(databases: int = 60, seed: int = 0) -> Iterator[Obj]:
-    """StatefulSets of three, each in all zones, whose volumes are made in the zone where a pod first lands."""
+    """StatefulSets of three over all zones, whose volumes are made in the zone where a pod first lands."""
     rng = Random(seed)
     yield {
         "apiVersion": "storage.k8s.io/v1",

@@ -68,6 +68,14 @@ class EvictionRules:
         for scope in (*self._kept, *(scope for scopes in self._lifted.values() for scope in scopes if scope)):
             scope.require_match(cluster)
 
+    def without_effect(self, cluster: Cluster) -> list[str]:
+        """Return the entries of `evict` that are limited to pods which have no such blocker."""
+        limited = [entry for entry in self.evict if ":" in entry and not entry.startswith("annotated-nodes")]
+        if not limited:
+            return []
+        in_all = len(list(EvictionRules().pod_blockers(cluster)))
+        return [entry for entry in limited if len(list(EvictionRules(entry).pod_blockers(cluster))) == in_all]
+
     def blockers(self, cluster: Cluster) -> dict[Pod, Blocker]:
         """Return why each pod that cannot move stays. A DaemonSet's is listed only if it opts out."""
         found: dict[Pod, Blocker] = {}

@@ -14,6 +14,7 @@ BETA_INSTANCE_TYPE = "beta.kubernetes.io/instance-type"
 CONTROL_PLANE = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
 TEMPLATE_HASH = "pod-template-hash"
 REVISION_HASH = "controller-revision-hash"
+ARGO_ROLLOUT_HASH = "rollouts-pod-template-hash"
 
 # The labels by which providers and autoscalers name a node's pool.
 POOL = (

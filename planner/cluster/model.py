@@ -59,6 +59,11 @@ class Cluster:
         """The pods on the cluster's nodes; a partial dump may also have pods on others."""
         return [pod for pod in self.pods if pod.node in self.node_named]
 
+    @property
+    def stand_in_pods(self) -> int:
+        """The number of pods whose missing request was given the stand-in size."""
+        return sum(pod.cls.demand.lacks_request for pod in self.pods) if self.sizing.stand_in else 0
+
     @cached_property
     def pending(self) -> Sequence[Pod]:
         return [pod for pod in self.pods if pod.node is None]

@@ -15,16 +15,18 @@ from planner.cluster.selectors import Selector
 
 # A real hash is hexadecimal or alphanumeric, so no running pod has a value that ends like this.
 _NEXT_REVISION = "-next"
+_REVISION_LABELS = (known.TEMPLATE_HASH, known.REVISION_HASH, known.ARGO_ROLLOUT_HASH)
 
 
 class Strategy(NamedTuple):
     """A workload's update strategy. The limits are counts or percentages, as in a manifest.
 
     `rolling` is a Deployment's RollingUpdate, and `ordered` a StatefulSet's: it replaces pods under their own
-    names, from the last down to `partition`. `none` is for pods that no change of a template replaces.
+    names, from the last down to `partition`. `blueGreen` deletes no old pod until all new ones are ready.
+    `none` is for pods that no change of a template replaces.
     """
 
-    kind: Literal["rolling", "recreate", "ordered", "none"]
+    kind: Literal["rolling", "blueGreen", "recreate", "ordered", "none"]
     max_surge: str = "0"
     max_unavailable: str = "1"
     partition: int = 0
@@ -70,8 +72,33 @@ class _UpdatedSpec(Schema):
     update_strategy: _StrategySpec | None = None
 
 
+class _Canary(_RollingUpdate):
+    traffic_routing: object = None
+    dynamic_stable_scale: bool = False
+
+
+class _ArgoStrategy(Schema):
+    canary: _Canary | None = None
+
+
+class _ArgoRolloutSpec(Schema):
+    strategy: _ArgoStrategy | None = None
+
+
+def _argo_strategy(manifest: Manifest) -> Strategy:
+    """A canary that routes traffic keeps its old pods at full scale, as blue-green does."""
+    strategy = manifest.spec_as(_ArgoRolloutSpec).strategy
+    canary = strategy.canary if strategy else _Canary()
+    if canary is None or (canary.traffic_routing and not canary.dynamic_stable_scale):
+        return Strategy("blueGreen", "100%", "0")
+    limits = canary.model_dump(include={"max_surge", "max_unavailable"}, exclude_none=True)
+    return DEPLOYMENT_DEFAULT._replace(**limits)
+
+
 def read_strategy(manifest: Manifest) -> Strategy:
     """Read the strategy of a workload object."""
+    if (manifest.group, manifest.kind) == ("argoproj.io", "Rollout"):
+        return _argo_strategy(manifest)
     if not manifest.is_core:
         return ONE_AT_A_TIME  # The operator's way is unknown, and most do not surge.
     if manifest.kind == "Deployment":
@@ -111,7 +138,7 @@ def next_revision(cls: PodClass) -> PodClass:
     They differ in their revision label, so default spreading and `matchLabelKeys` count them apart from the
     old ones. If none of the pod's selectors reads that label, the result is `cls` itself.
     """
-    keys = [key for key in (known.TEMPLATE_HASH, known.REVISION_HASH) if key in cls.labels]
+    keys = [key for key in _REVISION_LABELS if key in cls.labels]
     if not keys:
         return cls
     key = keys[0]

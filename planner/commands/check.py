@@ -1,6 +1,6 @@
 """Can this cluster deploy, and lose a node?"""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 import numpy as np
@@ -16,7 +16,7 @@ from planner.planning.node_set.choice import REPORTED_TRIALS
 from planner.planning.node_set.evidence import Goal
 from planner.planning.node_set.fixes import FixFinder
 from planner.planning.node_set.options import NodeOptions
-from planner.planning.node_set.own_rules import set_aside_for_own_rules
+from planner.planning.node_set.own_rules import OwnRules
 from planner.planning.search import Search
 from planner.planning.trial_summary import summarise
 from planner.results.check import Check
@@ -26,7 +26,7 @@ from planner.simulation.acceptance import Exemptions
 from planner.simulation.cluster import SimulatedCluster
 from planner.simulation.seeds import MOST_TRIALS, Seeds
 from planner.simulation.simulator import Simulator
-from planner.simulation.transition import ROLLOUT, Transition
+from planner.simulation.transition import REACH, Transition
 
 # Shares of the time that is left when each step starts. The fixes get the rest.
 _OWN_RULES_SHARE, _TRIALS_SHARE, _REASONS_SHARE, _FIXES_SHARE = 0.08, 0.6, 0.4, 0.9
@@ -65,6 +65,8 @@ def check(
         simulator, options = with_additions(cluster, config, types, prices)
         trial = _trial(simulator, options, Goal(survive), trials, search, len(prices) == len(cluster.nodes))
     notes = scheduler_notes(cluster.pods, config)
+    if survive != "none":
+        notes += _on_shared_volumes(simulator.cluster)
     if trial.orders < trials:
         notes.append(
             f"The time allowed only {trial.orders:,} of {trials:,} trials; raise --time-limit for more"
@@ -75,7 +77,7 @@ def check(
         pods=len(cluster.pods),
         cost_hourly=total_price(cluster.nodes, prices),
         currency=types.currency,
-        stand_in_pods=sum(pod.cls.demand.lacks_request for pod in cluster.pods) if stand_in else 0,
+        stand_in_pods=cluster.stand_in_pods,
         seconds=round(search.elapsed, 3),
         **remarks(cluster, notes),
     )
@@ -88,9 +90,10 @@ def _trial(
     exemptions = Exemptions(simulator.nothing_allowed())
     # A pod that never gets a node is reported whatever the cause, so only the later events are excused.
     if goal.survive != "none":
-        set_aside_for_own_rules(
-            simulator, options, goal, exemptions, ROLLOUT, seeds, budget.share(_OWN_RULES_SHARE), threads
-        )
+        own_rules = OwnRules(simulator, options, goal, seeds, threads)
+        for risk, failures in own_rules.failures(budget.share(_OWN_RULES_SHARE)).items():
+            if risk[1] != REACH:
+                exemptions.allow_for_own_rules(risk, failures)
     today, rules = (
         Transition(np.arange(simulator.cluster.today_size)),
         exemptions.rules(stops_at_failure=False),
@@ -117,3 +120,17 @@ def _add_pending_daemons(trial: Trial, cluster: SimulatedCluster) -> None:
         ).pods += 1
     if found:
         trial.fitted, trial.at_risk = 0, [*found.values(), *trial.at_risk]
+
+
+def _on_shared_volumes(cluster: SimulatedCluster) -> Iterator[str]:
+    """The scheduler places such a pod, so no trial fails, but its volume is never attached."""
+    storage = cluster.today.storage
+    for name, first, end, strategy, _ in cluster.workloads:
+        if strategy.kind != "rolling" or first == end or strategy.limits(end - first)[1]:
+            continue
+        for key in cluster.classes[first].claims:
+            if set(storage.claims[key].spec.access_modes) == {"ReadWriteOnce"} and storage.attachment(key):
+                yield (
+                    f"{name} keeps its old pod until the new one is ready, but only one node can attach "
+                    f"{key}; its rollout hangs if the new pod gets another node, so use the strategy Recreate"
+                )

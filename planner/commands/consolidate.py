@@ -61,5 +61,6 @@ def consolidate(
     with collector_paused():
         plan = drain_plan(DrainChooser(cluster, config, basis, prices, objective, search))
         ensure_admissible(plan, cluster, config)
+    plan.notes += [f"--evict {entry} lifts no blocker" for entry in rules.without_effect(cluster)]
     plan.summary.seconds = round(search.elapsed, 3)
     return plan

@@ -31,7 +31,7 @@ from planner.planning.rightsizing.tightest import Tightest, TightestFinder
 from planner.planning.search import OnProgress, Search
 from planner.results.rightsizing import Packing, Rightsizing
 from planner.results.trial import Survive
-from planner.runtime.budget import Budget
+from planner.runtime.budget import SECONDS_AFTER_INTERRUPT, Budget
 from planner.scheduler import ConfigSource, Plugin, load_config
 
 # Beside trials the tightest fleet is only a yardstick. It gets this share of the time, and no more than
@@ -41,7 +41,6 @@ _YARDSTICK_SHARE, _YARDSTICK_SECONDS, _YARDSTICK_SECONDS_PER_POD = 0.15, 1.2, 0.
 _YARDSTICK_COST, _FINISHING_COST = 3.0, 1.8
 # Writing and checking a plan that has no trials takes about this long for each pod.
 _SECONDS_PER_POD = 80e-6
-_SECONDS_AFTER_INTERRUPT = 1.5
 
 
 def rightsize(
@@ -161,7 +160,7 @@ def _safe_plan(market: Market, search: Search, goal: Goal, max_types: int | None
         tightest = _find_tightest(market, search, max_types, Budget(seconds))
     interrupted = tightest is not None and tightest.interrupted
     if interrupted:
-        budget = Budget(min(_SECONDS_AFTER_INTERRUPT, budget.remaining))
+        budget = Budget(min(SECONDS_AFTER_INTERRUPT, budget.remaining))
     found = recommender.recommend(tightest, budget, reports_progress=not interrupted)
     result = _result(market, tightest, found.delivery, found.trial.passed)
     result.trial, result.margins, result.migration = found.trial, found.margins, found.migration

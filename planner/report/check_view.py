@@ -31,8 +31,8 @@ def headline(check: Check) -> str:
     at_risk = len({each.workload for each in check.trial.at_risk})
     if not check.ok:
         return f"NOT SAFE: {count(at_risk, 'workload')} at risk, among {cluster}."
-    return (
-        f"Safe: {cluster}, with {count(at_risk, 'workload')} at slight risk."
-        if at_risk
-        else f"Safe: {cluster}."
-    )
+    if check.trial.orders < trial_view.FEW_TRIALS:
+        return f"Inconclusive: no risk was seen among {cluster}; raise --trials or --time-limit."
+    if at_risk:
+        return f"Safe: {cluster}, with {count(at_risk, 'workload')} at slight risk."
+    return f"Safe: {cluster}."

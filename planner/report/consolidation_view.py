@@ -141,6 +141,8 @@ def assurances(plan: Consolidation) -> Iterator[str]:
         yield f"{blockers[0].upper()}{blockers[1:]}."
     if saving.nodes and plan.trial:
         yield trial_view.outcome(plan.trial)
+    if plan.unplaced:
+        yield f"Pending today, and left out of the trials: {count(len(plan.unplaced), 'pod')}."
     yield from trial_view.caveats(plan)
     if freed >= saving.bound - 1e-9:
         yield "Proven: no drain within the blockers and the move budget frees more."

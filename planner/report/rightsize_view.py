@@ -62,6 +62,8 @@ def alternative_rows(result: Rightsizing) -> list[tuple[str, ...]]:
         title = TITLES[approach] + " per pool" * (approach == "singleType" and len(each.types) > 1)
         if approach == "recommended" and not result.is_safe:
             title = "Nearest found, not safe"
+        elif approach == "recommended" and result.unplaced:
+            title = "For the pods that fit"
         bare = "; no margin" * (approach in ("singleType", "karpenter", "optimum"))
         found.append((title, *costs(each.cost_hourly), nodes, _types(each) + bare))
         if approach == "recommended" and result.trial and result.is_safe and result.margin_hourly is not None:

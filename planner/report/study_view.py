@@ -65,12 +65,18 @@ def scenario_table(result: StudyResult, most: int | None = 40) -> RenderableType
             f"{figures.pods_pending:,}",
             percent(figures.cpu_share),
             percent(figures.memory_share),
-            _STATUS[figures.status],
+            _outcome(scenario.job, figures),
             verdict,
         )
 
     header = ("Scenario", ">Nodes", ">A month", ">Pending", ">CPU", ">Memory", "Result", "Expectations")
     return table("", header, map(cells, result.scenarios), most)
+
+
+def _outcome(job: str, figures: Figures) -> str:
+    if figures.trial_passed is False:
+        return "not safe"
+    return "safe" if job == "check" else _STATUS[figures.status]
 
 
 def problem_table(result: StudyResult, most: int = 20) -> Iterator[RenderableType]:

@@ -18,7 +18,7 @@ _STEPS = {
 }
 _CAUSES = {"today": "At risk today, and no worse off", "ownRules": "No fleet on offer could help it"}
 # With fewer trials than this, a fleet that fails one in twenty can easily pass them all.
-_FEW_TRIALS = 60
+FEW_TRIALS = 60
 _MOST_ROWS = 12
 
 
@@ -28,8 +28,10 @@ def outcome(trial: Trial) -> str:
     if trial.cases is not None:
         return f"{held}, by the weaker test of packplan 0.1.0; plan again to test losses in place."
     text = f"{held}. In each, a replica of your scheduler {_STEPS[trial.survive]}."
-    if trial.orders < _FEW_TRIALS:
-        text += " That is too few to show that it is safe; raise --time-limit."
+    if trial.excused:
+        text += f" That leaves out {count(len(trial.excused), 'workload')}, set aside below."
+    if trial.passed and trial.orders < FEW_TRIALS:
+        text += " So few trials cannot show that it is safe."
     return text
 
 
@@ -89,8 +91,8 @@ def _set_aside_table(set_aside: Sequence[SetAside]) -> RenderableType:
 def margin_table(margins: Sequence[Margin], currency: str = "$") -> Iterator[RenderableType]:
     if margins:
         rows = [(each.workload, event_name(each), _saving(each, currency), each.reason) for each in margins]
-        columns = ("Workload", "Event", ">A month", "Why")
-        yield table("What fails on a smaller fleet, and the saving if it and those above may", columns, rows)
+        columns = ("Workload", "Event", ">Saved a month if waived (cumulative)", "Why it fails")
+        yield table("Workloads that prevent a smaller fleet", columns, rows)
 
 
 def _saving(margin: Margin, currency: str) -> str:

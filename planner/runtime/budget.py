@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 
 from planner.runtime.compiling import seconds_compiling
 
+# After Ctrl-C, a job takes this long to try and write what it has.
+SECONDS_AFTER_INTERRUPT = 1.5
+
 
 def now() -> float:
     """Read a clock that stands still while code is compiled."""

@@ -1,7 +1,7 @@
 """A cluster numbered for trials: its nodes and those on offer, and its pods grouped by workload."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -45,6 +45,7 @@ class SimulatedCluster:
         config: SchedulerConfig,
         templates: Sequence[Node] = (),
         untouched: Collection[str] = (),
+        is_resident: Callable[[Pod], bool] = belongs_to_node,
     ) -> None:
         """The nodes named in `untouched` keep their pods and are never lost."""
         self.today, self.config = today, config
@@ -59,7 +60,7 @@ class SimulatedCluster:
         self.workloads: list[Workload] = []
         self.daemon_steps: list[Step] = []  # the Pending DaemonSet pods that fit their node
         self.pending_daemons: dict[Pod, str] = {}  # the others, with the reason
-        self._number_pods()
+        self._number_pods(is_resident)
         self._add_daemons()
         self.classes = self._classes_with_successors()
         self.index: PodIndex = today.index.with_classes(self.classes)
@@ -68,7 +69,7 @@ class SimulatedCluster:
         sizes = [workload.end - workload.first for workload in self.workloads]
         self.workload_of: Ints = np.tile(np.repeat(np.arange(len(sizes)), np.array(sizes, np.int64)), 2)
 
-    def _number_pods(self) -> None:
+    def _number_pods(self, is_resident: Callable[[Pod], bool]) -> None:
         by_workload: dict[str, list[Pod]] = defaultdict(list)
         for pod in self.today.pods:
             if pod.cls.terminating and not pod.cls.keeps_its_name:
@@ -78,7 +79,7 @@ class SimulatedCluster:
                     by_workload[pod.workload].append(pod)
             elif (node := self.table.index.get(pod.node)) is None:
                 continue
-            elif belongs_to_node(pod) or self.untouched[node]:
+            elif is_resident(pod) or self.untouched[node]:
                 self.residents[node].append(pod.cls)
             elif pod.fixed:
                 self.residents[node].append(pod.cls)

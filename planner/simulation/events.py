@@ -138,7 +138,7 @@ def _lose(
         scheduler.set_present(node, True)
         for pod in work.pods_by_node[_pods_on(work, node)]:
             if scheduler.node_of[pod] != NO_NODE:
-                scheduler.lift(pod)
+                scheduler.remove_pod(pod)
             scheduler.place(pod, node)
     return True
 
@@ -149,7 +149,7 @@ def _evict_and_schedule(scheduler: TrialScheduler, work: Workspace, nodes: Ints,
     queued = 0
     for node in nodes:
         for pod in work.pods_by_node[_pods_on(work, node)]:
-            scheduler.lift(pod)
+            scheduler.remove_pod(pod)
             work.queue[queued] = pod
             queued += 1
         if deletes_nodes:

@@ -41,9 +41,9 @@ class PlainScheduler:
         fleet_size: int,
         drained: int,
         unlimited: bool,
-        barred: Mapping[PodClass, Mask],
+        excluded: Mapping[PodClass, Mask],
     ) -> None:
-        self._cluster, self._originals, self._barred = cluster, nodes, barred
+        self._cluster, self._originals, self._excluded = cluster, nodes, excluded
         self._fleet_size, self._unlimited = fleet_size, unlimited
         self.nodes = [
             self._node(number, fleet_size <= number < fleet_size + drained) for number in range(len(nodes))
@@ -88,7 +88,7 @@ class PlainScheduler:
             self._current().framework.assign(self._pods[pod], int(self._numbers.searchsorted(node)))
         self.node_of[pod] = node
 
-    def lift(self, pod: int) -> None:
+    def remove_pod(self, pod: int) -> None:
         self.node_of[pod] = NO_NODE
         if self._cycle is not None:
             self._cycle.framework.state.lift(self._pods[pod])
@@ -107,6 +107,8 @@ class PlainScheduler:
     def reason(self, pod: int) -> str:
         """Return the scheduler's message for a pod that fits nowhere."""
         framework = self._ready_for(self._pods[pod].cls, keeps_to_fleet=False).framework
+        if not framework.state.nodes:
+            return "no nodes available to schedule pods"
         route = framework.route(self._pods[pod].cls)
         reasons = route.rejection or count_reasons(framework.failures(self._pods[pod]))
         return route.held_back or no_fit_message(len(framework.state.nodes), reasons)
@@ -131,8 +133,8 @@ class PlainScheduler:
             route = cycle.framework.route(cls)
             if self._numbers[-1:].sum() >= self._fleet_size:
                 route.barred = route.barred | (self._numbers >= self._fleet_size)
-            if cls in self._barred:
-                route.barred = route.barred | self._barred[cls][self._originals[self._numbers]]
+            if cls in self._excluded:
+                route.barred = route.barred | self._excluded[cls][self._originals[self._numbers]]
         return cycle
 
     def _current(self) -> Cycle:

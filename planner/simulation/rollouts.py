@@ -11,6 +11,7 @@ from planner.simulation import rng
 from planner.simulation.cluster import NO_NODE
 from planner.simulation.queue import record, record_queue, schedule
 from planner.simulation.script import (
+    BLUE_GREEN,
     DAEMON_SURGE,
     NO_ROLLOUT,
     ORDERED,
@@ -64,7 +65,7 @@ def _replace_in_batches(
     """Delete a batch of pods and then create their successors, from the last pod to the first."""
     for end in range(len(old), 0, -max(batch, 1)):
         for position, pod in enumerate(old[end - batch : end]):
-            scheduler.lift(pod)
+            scheduler.remove_pod(pod)
             work.queue[position] = pod + successor
         left = schedule(scheduler, work.queue[:batch], work.step_of, work.counters)
         if left:
@@ -87,6 +88,8 @@ def _rolling_update(
         created += more
         if waiting:
             waiting = schedule(scheduler, work.queue[:waiting], work.step_of, work.counters)
+        if waiting and workload.strategy == BLUE_GREEN:
+            break
         surplus = min(old_left, old_left + ready - (replicas - workload.unavailable))
         if surplus > 0:
             _scale_down(scheduler, work, old, successor, surplus, old_left)
@@ -111,7 +114,7 @@ def _scale_down(
             found += 1
     if count == running:
         for pod in candidates:
-            scheduler.lift(pod)
+            scheduler.remove_pod(pod)
         return
     occupied = 0
     for pod in old:
@@ -128,7 +131,7 @@ def _scale_down(
     while count:
         for pod in candidates:
             if count and node_of[pod] != NO_NODE and replicas_on[node_of[pod]] == rank:
-                scheduler.lift(pod)
+                scheduler.remove_pod(pod)
                 count -= 1
         rank -= 1
     for node in nodes[:occupied]:

@@ -13,7 +13,7 @@ Records = NDArray[Any]
 # More of a resource than any pods ask for, and little enough for the scores to stay exact.
 UNLIMITED = 2**46
 
-NO_ROLLOUT, ROLLING, RECREATE, ORDERED, DAEMON_SURGE = range(5)
+NO_ROLLOUT, ROLLING, BLUE_GREEN, RECREATE, ORDERED, DAEMON_SURGE = range(6)
 WORKLOAD = np.dtype(
     [(field, np.int64) for field in ("first", "end", "strategy", "surge", "unavailable", "partition")]
 )
@@ -57,7 +57,7 @@ class TrialScheduler(Protocol):
 
     def place(self, pod: int, node: int) -> None: ...
 
-    def lift(self, pod: int) -> None: ...
+    def remove_pod(self, pod: int) -> None: ...
 
     def set_present(self, node: int, present: bool) -> None:
         """Delete a node that holds only its residents, or bring it back."""

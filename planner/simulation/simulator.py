@@ -24,11 +24,12 @@ from planner.simulation.events import play_trials
 from planner.simulation.plain import PlainScheduler
 from planner.simulation.report import Failures, Risk, TrialReport
 from planner.simulation.script import PENDING, WORKLOAD, Records, Rules, Script, new_workspace, records
-from planner.simulation.transition import EVENTS, LAST_EVENT, REACH, Transition
+from planner.simulation.transition import EVENTS, LAST_EVENT, REACH, Transition, no_nodes
 
 _STRATEGIES = {
     "none": codes.NO_ROLLOUT,
     "rolling": codes.ROLLING,
+    "blueGreen": codes.BLUE_GREEN,
     "recreate": codes.RECREATE,
     "ordered": codes.ORDERED,
 }
@@ -43,16 +44,19 @@ class Simulator:
     """Holds what all trials on one cluster share."""
 
     def __init__(
-        self, cluster: SimulatedCluster, barred: Mapping[PodClass, Mask] | None = None, plain: bool = False
+        self, cluster: SimulatedCluster, excluded: Mapping[PodClass, Mask] | None = None, plain: bool = False
     ) -> None:
-        """`barred` keeps classes off more nodes than the scheduler does. `plain` compiles nothing."""
-        self.cluster, self.barred = cluster, barred or {}
+        """`excluded` keeps classes off more nodes than the scheduler does. `plain` compiles nothing."""
+        self.cluster, self.excluded = cluster, excluded or {}
         self.workloads = _workload_records(cluster.workloads)
         started = now()
-        self.built = TableBuilder(cluster, barred)
+        self.built = TableBuilder(cluster, excluded)
         # Other passes over all pods and classes take a like time, so this is a measure for them.
         self.seconds_to_build = now() - started
         self.is_compiled = self.built.is_complete and not plain
+        if self.is_compiled:
+            # Loading the compiled code takes as long as many trials, and must not pass for their pace.
+            self.runner(Transition(no_nodes()), "none").run(Rules(self.nothing_allowed(), False), range(0))
 
     def with_strategy(self, workloads: Sequence[int], strategy: Strategy) -> "Simulator":
         """Return a simulator in which these workloads roll out otherwise."""
@@ -177,7 +181,7 @@ class TrialRunner:
             script.fleet_size,
             script.drained,
             self._unlimited,
-            simulator.barred,
+            simulator.excluded,
         )
 
     def _as_plain(self, scheduler: CompiledScheduler) -> PlainScheduler:

@@ -60,7 +60,7 @@ def drain_plan(drains: DrainChooser) -> Consolidation:
         trial=trial,
         margins=found,
         restarts=restarted_workloads(cluster, set(plan.drain)),
-        cut_short=choice.is_cut_short,
+        cut_short=choice.is_cut_short and int(drains.costs[drained].sum()) < drains.most_saved,
         saving=saving,
         safety=_safety(drains, trial, choice),
         limited_by=list(dict.fromkeys(each.workload for each in found)),
@@ -161,9 +161,7 @@ def _safety(drains: DrainChooser, trial: Trial, choice: Choice) -> Safety:
         losses=losses,
         losses_possible=losses,
         fragile=trial.excused,
-        stand_in_pods=sum(pod.cls.demand.lacks_request for pod in cluster.pods)
-        if cluster.sizing.stand_in
-        else 0,
+        stand_in_pods=cluster.stand_in_pods,
         budgets_seen=shows_all(cluster.manifests, "PodDisruptionBudget"),
     )
 

@@ -171,7 +171,9 @@ class DrainChooser:
             if not (trials := trials_for_shrinking(choice, budget)):
                 return
             options = self._options_without(blocked)
-            fleet = shrunk(self.chooser, options, fleet, choice.exemptions_as_tried(), trials, budget)
+            fleet = shrunk(
+                self.chooser, options, fleet, choice.exemptions_for_smaller_fleets(), trials, budget
+            )
         before, after = self.hourly(choice.fleet), self.hourly(fleet, options)
         cause.nodes_freed = sum(choice.fleet.values()) - sum(fleet.values())
         cause.saving_hourly = None if before is None or after is None else round(after - before, 6)

@@ -1,12 +1,13 @@
 """The nodes that could be added to a cluster as it is: more of its own, and larger ones of their families."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from math import isclose
 
 from planner.cluster import Cluster
 from planner.fleet import Catalog, MachineType
 from planner.fleet.offers import Offer, Terms, offers_of
-from planner.fleet.pools import pools_of
+from planner.fleet.pools import lasting_taints, pools_of
 from planner.fleet.prices import is_spot
 from planner.planning.node_set.demand import Demand
 from planner.planning.node_set.groups import NodeGroup, Restrictions, like_nodes
@@ -28,9 +29,13 @@ def with_additions(
     is_priced = len(prices) == len(cluster.nodes)
     like = like_nodes(cluster, prices)
     samples = [nodes[0] for nodes in like.values()]
-    copied = [node for node in samples if not (node.unschedulable or node.is_control_plane)]
+    # Where the control plane runs the applications too, as in k3s, the cluster grows by such nodes.
+    copied = [node for node in samples if not (node.is_control_plane and lasting_taints(node))] or samples
     larger = list(_larger_offers(cluster, catalog)) if is_priced else []
-    simulator = Simulator(SimulatedCluster(cluster, config, [*copied, *(offer.node for offer in larger)]))
+    on_offer = [replace(node, taints=lasting_taints(node)) for node in copied] + [
+        each.node for each in larger
+    ]
+    simulator = Simulator(SimulatedCluster(cluster, config, on_offer))
     templates = {node: number for number, node in enumerate(copied, len(cluster.nodes))}
     demand, costs = Demand(simulator), prices if is_priced else dict.fromkeys(cluster.node_named, 1.0)
     groups = running_groups(demand, like, costs, templates=[templates.get(node) for node in samples])

@@ -11,11 +11,11 @@ from planner.planning.node_set.evidence import FleetTester, Goal
 from planner.planning.node_set.groups import Fleet
 from planner.planning.node_set.growth import Shortfall
 from planner.planning.node_set.options import NodeOptions
-from planner.planning.node_set.own_rules import set_aside_for_own_rules
+from planner.planning.node_set.own_rules import OwnRules
 from planner.planning.node_set.parts import Part, split
 from planner.planning.node_set.search import PRICE_OF_SAFETY, FleetSearch
 from planner.results.trial import SAFE_SHARE
-from planner.runtime.budget import Budget
+from planner.runtime.budget import SECONDS_AFTER_INTERRUPT, Budget
 from planner.simulation.acceptance import Exemptions
 from planner.simulation.cluster import NO_NODE
 from planner.simulation.report import Failures, Risk, TrialReport
@@ -36,7 +36,11 @@ _ENOUGH_TRIALS = 120
 _MANY_PENDING = 0.05  # as a share of a part's pods
 # Shares of the time that is left when each step starts.
 _OWN_RULES_SHARE, _TODAY_SHARE, _GROWTH_SHARE, _MOST_FINAL_SHARE = 0.04, 0.08, 0.6, 0.25
-_SECONDS_AFTER_INTERRUPT = 1.5
+_CONFIRMING_SHARE = 0.6
+# A fleet that has passed is not given up for one that is safer but dearer by more than this factor.
+_MOST_PRICE_OF_COMFORT = 1.02
+# Nodes are added only for the workloads that fail at least this often, relative to the worst.
+_FREQUENT_SHARE = 0.25
 
 
 @dataclass
@@ -45,15 +49,16 @@ class Choice:
     transition: Transition
     report: TrialReport  # of seeds that the search never saw
     exemptions: Exemptions
-    baseline: Exemptions  # the same, but the pools that do not change are held to them too
+    # `exemptions` waives the failures of the pools that do not change. These do not.
+    unwaived_exemptions: Exemptions
     shortfall: Shortfall | None = None  # why the fleet is not safe
     is_cut_short: bool = False  # the time allowed few trials, so the fleet has more margin than it may need
     interrupted: bool = False
 
-    def exemptions_as_tried(self) -> Exemptions:
+    def exemptions_for_smaller_fleets(self) -> Exemptions:
         """Return exemptions under which another fleet may fail as this one did, and no more."""
-        exemptions = self.baseline.copy()
-        for risk, failures in self.baseline.violations(self.report).items():
+        exemptions = self.unwaived_exemptions.copy()
+        for risk, failures in self.unwaived_exemptions.violations(self.report).items():
             exemptions.allow_no_worse(risk, failures, self.report.trials)
         return exemptions
 
@@ -80,11 +85,11 @@ class FleetChooser:
         self._seconds_per_trial = 0.0
         self._is_cut_short = False
 
-    def measure_today(self, budget: Budget, as_it_is: Simulator | None = None) -> None:
-        """Find the workloads to set aside. `as_it_is` has today's nodes, if `simulator` has changed them."""
+    def measure_today(self, budget: Budget, without_headroom: Simulator | None = None) -> None:
+        """Find the workloads to set aside. `without_headroom` has today's nodes at their full size."""
         cluster, options = self.simulator.cluster, self.options
         if not cluster.today_size or not cluster.pods:
-            self._set_aside_for_own_rules(budget)
+            self._set_aside_for_own_rules(None, budget)
             self._safe_today = set() if cluster.pods else set(range(len(self.parts)))
             return
         transition, rules = (
@@ -92,14 +97,14 @@ class FleetChooser:
             self.exemptions.rules(stops_at_failure=False),
         )
         seeds, share = self.seeds.fresh(REPORTED_TRIALS), budget.share(_TODAY_SHARE)
-        report = (as_it_is or self.simulator).run(
+        report = (without_headroom or self.simulator).run(
             transition, self.goal.survive, rules, seeds, share, self.threads
         )
         self._seconds_per_trial = report.seconds / report.trials
         has_pending = any(event == REACH for _, event in report.failures)
-        is_whole = sum(options.today.values()) == cluster.today_size and as_it_is is None
+        covers_all_nodes = sum(options.today.values()) == cluster.today_size and without_headroom is None
         if has_pending or (report.failures and self._seconds_per_trial < _OWN_RULES_SHARE * budget.remaining):
-            self._set_aside_for_own_rules(budget)
+            self._set_aside_for_own_rules(report, budget)
         violations = self.exemptions.violations(report)
         in_groups = np.zeros(len(cluster.nodes) + 1, np.bool_)
         in_groups[[*options.nodes(options.today), NO_NODE]] = True
@@ -108,10 +113,10 @@ class FleetChooser:
             failures = {risk: each for risk, each in violations.items() if risk[0] in own}
             places_its_pods = self._set_aside_for_today(part, failures, report.trials)
             homes = cluster.homes[np.isin(cluster.workload_of[: len(cluster.pods)], part.workloads)]
-            may_stay = in_groups[homes].all() and (is_whole or NO_NODE not in homes)
-            if places_its_pods and may_stay and as_it_is is None:
+            may_stay = in_groups[homes].all() and (covers_all_nodes or NO_NODE not in homes)
+            if places_its_pods and may_stay and without_headroom is None:
                 self._safe_today.add(number)
-        self._today = report if is_whole else None
+        self._today = report if covers_all_nodes else None
 
     def _set_aside_for_today(self, part: Part, failures: Mapping[Risk, Failures], trials: int) -> bool:
         """Let a part's workloads fail as they do today. Return False if its Pending pods must get nodes."""
@@ -128,12 +133,13 @@ class FleetChooser:
                 self.exemptions.allow_no_worse((workload, event), each, trials)
         return not must_grow
 
-    def _set_aside_for_own_rules(self, budget: Budget) -> None:
-        share = budget.share(_OWN_RULES_SHARE)
-        report = set_aside_for_own_rules(
-            self.simulator, self.options, self.goal, self.exemptions, REACH, self.seeds, share, self.threads
-        )
-        self._seconds_per_trial = self._seconds_per_trial or report.seconds / report.trials
+    def _set_aside_for_own_rules(self, today: TrialReport | None, budget: Budget) -> None:
+        own_rules = OwnRules(self.simulator, self.options, self.goal, self.seeds, self.threads)
+        for risk, failures in own_rules.failures(budget.share(_OWN_RULES_SHARE)).items():
+            # What passes today with all its pods placed can evidently be helped.
+            if today is None or risk in today.failures or (risk[0], REACH) in today.failures:
+                self.exemptions.allow_for_own_rules(risk, failures)
+        self._seconds_per_trial = self._seconds_per_trial or own_rules.seconds_per_trial
 
     def choose(self, hints: Sequence[Fleet], budget: Budget, on_progress: Callable[[Fleet], None]) -> Choice:
         """`hints` are fleets that are known to hold the pods when these are packed well."""
@@ -146,7 +152,7 @@ class FleetChooser:
         try:
             self._search_parts(hints, searching, on_progress)
         except KeyboardInterrupt:
-            interrupted, budget = True, Budget(min(budget.remaining, _SECONDS_AFTER_INTERRUPT))
+            interrupted, budget = True, Budget(min(budget.remaining, SECONDS_AFTER_INTERRUPT))
             self._search_parts(hints, Budget(0), lambda _: None)
         for number, search in self._searches.items():
             self._set_part(number, search.best.fleet)
@@ -221,7 +227,7 @@ class FleetChooser:
         """Try the fleet on fresh seeds. While it does not pass with ease, add nodes and try again."""
         share, passing = PRICE_OF_SAFETY, None
         while True:
-            choice = self._try_afresh(budget.share(0.6))
+            choice = self._try_afresh(budget.share(_CONFIRMING_SHARE))
             report, failed = choice.report, choice.exemptions.failed(choice.report)
             if failed <= (1 - SAFE_SHARE) * report.trials:
                 if (
@@ -236,32 +242,33 @@ class FleetChooser:
                 return passing or choice
             is_last = budget.remaining <= report.seconds / report.trials
             before = self.fleet
-            self._add_nodes_for(choice, math.inf if is_last else share)
+            if is_last:
+                self._revert_to_today(choice)
+            else:
+                self._add_nodes_for(choice, share)
             if self.fleet == before:
                 choice.shortfall = "time" if is_last else "limits"
                 return passing or choice
-            if passing and (is_last or self.options.price(self.fleet) > 1.02 * self.options.price(before)):
+            is_dear = self.options.price(self.fleet) > _MOST_PRICE_OF_COMFORT * self.options.price(before)
+            if passing and (is_last or is_dear):
                 return passing
+            # The steps double, and grow faster where there is time for few trials and so for few attempts.
             share *= 2 * max(1, _ENOUGH_TRIALS / report.trials) ** 0.25
 
     def _add_nodes_for(self, choice: Choice, share: float) -> None:
-        """With an infinite share, go back to today's nodes where those are safe, and change nothing else."""
         violations = choice.exemptions.violations(choice.report)
-        # Rare failures are left alone while others are far more frequent.
-        most = max(each.trials for each in violations.values())
-        failing = [
-            workload
-            for (workload, _), each in violations.items()
-            if 4 * each.trials >= most or share == math.inf
-        ]
+        least = _FREQUENT_SHARE * max(each.trials for each in violations.values())
+        failing = [workload for (workload, _), each in violations.items() if each.trials >= least]
         for number, part in enumerate(self.parts):
             if own := [workload for workload in failing if workload in part.workloads]:
-                if share < math.inf:
-                    self._set_part(
-                        number, self._searches[number].with_margin(part.of(self.fleet), own, share)
-                    )
-                elif number in self._safe_today:
-                    self._set_part(number, part.of(self.options.today))
+                self._set_part(number, self._searches[number].with_margin(part.of(self.fleet), own, share))
+
+    def _revert_to_today(self, choice: Choice) -> None:
+        """Give each part that fails its nodes of today back, if those are safe."""
+        failing = [workload for workload, _ in choice.exemptions.violations(choice.report)]
+        for number in self._safe_today:
+            if np.isin(failing, self.parts[number].workloads).any():
+                self._set_part(number, self.parts[number].of(self.options.today))
 
     def _try_afresh(self, budget: Budget) -> Choice:
         exemptions, options = self.exemptions.copy(), self.options

@@ -71,6 +71,22 @@ class Demand:
             fits[asking] &= requests[asking, None] <= room
         return fits
 
+    def adds_unusable_domain(self, nodes: Ints) -> Mask:
+        """[node]: whether it counts for a pod's hard spread, in a domain where no node takes that pod.
+
+        Such a domain stays empty, so no other may hold more pods than the spread's skew.
+        """
+        built, tables = self._built, self._built.tables
+        allowed = tables.classes["allowed"][self._owners("skews")].tolist()
+        tallies = tables.tallies[["topology", "counted"]][tables.skews["tally"]].tolist()
+        found = np.zeros(len(nodes), np.bool_)
+        for mask, (topology, counted) in set(zip(allowed, tallies, strict=True)):
+            if topology != BY_NODE:
+                domains = built.domains[topology]
+                is_unusable = ~np.isin(domains[nodes], domains[built.masks[mask]]) & (domains[nodes] >= 0)
+                found |= is_unusable & built.masks[counted, nodes]
+        return found
+
     def is_overfull(self) -> Mask:
         """[node]: whether its pods ask for more than it has."""
         homes, asked = self.cluster.homes, np.zeros_like(self.room)

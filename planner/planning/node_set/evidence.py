@@ -16,6 +16,9 @@ from planner.simulation.report import TrialReport
 from planner.simulation.simulator import SLICE_SECONDS, Simulator
 from planner.simulation.transition import Reach, Transition
 
+# A fleet is rejected early once its failures exceed the expected number by these two allowances.
+_STANDARD_DEVIATIONS, _SPARE_FAILURES = 1.5, 0.8
+
 
 class Goal(NamedTuple):
     """What a fleet has to get through."""
@@ -35,7 +38,7 @@ class Goal(NamedTuple):
         return staying[:0] if self.reach == "fromScratch" else options.drained(staying)
 
 
-class Standard(NamedTuple):
+class Criterion(NamedTuple):
     """A fleet meets this if it fails at most `failure_share` of `trials` trials."""
 
     trials: int
@@ -45,7 +48,8 @@ class Standard(NamedTuple):
         """Return how many of the first `trials` may fail before the fleet is given up."""
         expected = self.failure_share * trials
         final = self.failure_share * max(trials, self.trials)
-        return math.floor(min(expected + 1.5 * math.sqrt(expected) + 0.8, final))
+        early_rejection = expected + _STANDARD_DEVIATIONS * math.sqrt(expected) + _SPARE_FAILURES
+        return math.floor(min(early_rejection, final))
 
 
 @dataclass(eq=False)
@@ -56,11 +60,11 @@ class Candidate:
     failed: int = 0
     is_running: bool = False  # a thread is trying it
 
-    def meets(self, standard: Standard) -> bool:
-        return self.report.trials >= standard.trials and not self.misses(standard)
+    def meets(self, criterion: Criterion) -> bool:
+        return self.report.trials >= criterion.trials and not self.misses(criterion)
 
-    def misses(self, standard: Standard) -> bool:
-        return self.failed > standard.most_failed(self.report.trials)
+    def misses(self, criterion: Criterion) -> bool:
+        return self.failed > criterion.most_failed(self.report.trials)
 
 
 class FleetTester:
@@ -98,25 +102,25 @@ class FleetTester:
             nodes, drained, self.part.workloads, self._other_nodes, goal.reach, goal.largest_first
         )
 
-    def examine(self, candidate: Candidate, standard: Standard, budget: Budget) -> bool:
-        """Add trials until the candidate meets the standard or misses it. Return whether it meets it."""
-        if candidate.is_running or candidate.misses(standard) or candidate.meets(standard):
-            return candidate.meets(standard)
+    def run_trials(self, candidate: Candidate, criterion: Criterion, budget: Budget) -> bool:
+        """Add trials until the candidate meets the criterion or misses it. Return whether it meets it."""
+        if candidate.is_running or candidate.misses(criterion) or candidate.meets(criterion):
+            return candidate.meets(criterion)
         candidate.is_running = True
         runner = self.simulator.runner(self.transition(candidate.fleet), self.goal.survive)
         rules = self.exemptions.rules(stops_at_failure=True)
-        while (done := candidate.report.trials) < standard.trials and not candidate.misses(standard):
+        while (done := candidate.report.trials) < criterion.trials and not candidate.misses(criterion):
             if budget.remaining <= self.seconds_per_trial:
                 break
             # The batches grow, so that a poor fleet is given up after few trials.
-            batch = min(standard.trials - done, done + 8, self._trials_in_slice)
+            batch = min(criterion.trials - done, done + 8, self._trials_in_slice)
             seeds = self.seeds[done : done + batch]
             self._add(
                 candidate,
-                runner.run(rules, seeds, standard.most_failed(done + batch // 2) - candidate.failed),
+                runner.run(rules, seeds, criterion.most_failed(done + batch // 2) - candidate.failed),
             )
         candidate.is_running = False
-        return candidate.meets(standard)
+        return candidate.meets(criterion)
 
     def sample(self, candidate: Candidate, trials: int) -> None:
         """Add some trials whatever their outcome, to estimate the candidate's share of failures better."""

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from itertools import count
 
 from planner.cluster.nodes import any_along
 from planner.cluster.rollouts import Strategy
@@ -23,6 +22,7 @@ _FIRST_TRIALS, _TRIALS = 12, 300
 _MOST_SHARE = 0.01
 # No fix adds more nodes than this multiple of those of its kind, or than the least below.
 _MOST_GROWTH, _ALWAYS_TRIED = 2, 6
+_NODES_PER_ZONE = (1, 2, 3, 5, 8, 13, 21, 34, 55, 89, 144, 233)
 
 
 class FixFinder:
@@ -120,9 +120,7 @@ class FixFinder:
             groups = [group for group in kind if options.groups[group].template is not None]
             running = sum(options.today.get(group, 0) for group in groups)
             yield from ({group: nodes} for group in groups for nodes in (1, 2))
-            for step in count():
-                # The number in each zone grows by about half at a step: 1, 2, 3, 5, 8.
-                each = round(1.6 ** (step + 0.1 * bool(step)))
+            for each in _NODES_PER_ZONE:
                 if not groups or each * len(groups) > max(_MOST_GROWTH * running, _ALWAYS_TRIED):
                     break
                 if len(groups) > 1 or each > 2:

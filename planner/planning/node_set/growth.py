@@ -5,7 +5,7 @@ from random import Random
 from typing import Literal, NamedTuple
 
 from planner.cluster.nodes import any_along
-from planner.planning.node_set.evidence import FleetTester, Standard
+from planner.planning.node_set.evidence import Criterion, FleetTester
 from planner.planning.node_set.groups import Fleet
 from planner.planning.node_set.mixes import PoolMixes
 from planner.planning.node_set.moves import Moves
@@ -45,10 +45,11 @@ class Growth:
         self._tester, self._pools, self._moves, self._screen = tester, pools, moves, screen
         self._options = tester.options
 
-    def run(self, starts: Iterable[Fleet], standard: Standard, budget: Budget, rng: Random) -> Grown:
+    def run(self, starts: Iterable[Fleet], criterion: Criterion, budget: Budget, rng: Random) -> Grown:
         """Alternate between adding nodes for what failed and trying other mixes at higher prices."""
         proposals = [start for start in starts if self._screen.keeps_types(start)]
-        proposals.insert(len(proposals) > 0, self._from_mixes(None, 1.25, {}))
+        position = 1 if proposals else 0
+        proposals.insert(position, self._from_mixes(None, 1.25, {}))
         best: _Attempt | None = None
         misses = 0
         while misses < _PATIENCE:
@@ -60,7 +61,7 @@ class Growth:
                 fleet = self._from_mixes(
                     rng, 1.3 * (2 + misses / 4) ** rng.random(), best.fleet if best else {}
                 )
-            attempt = self._attempt(self.completed(fleet, rng), standard, budget)
+            attempt = self._attempt(self.completed(fleet, rng), criterion, budget)
             if attempt is not None and not attempt.failing:
                 return Grown(attempt.fleet)
             misses += 1
@@ -72,15 +73,15 @@ class Growth:
                 return Grown(best.fleet, "time")
         return Grown(best.fleet if best else self._tester.part.of(self._options.required), "limits")
 
-    def _attempt(self, fleet: Fleet, standard: Standard, budget: Budget) -> _Attempt | None:
+    def _attempt(self, fleet: Fleet, criterion: Criterion, budget: Budget) -> _Attempt | None:
         tester, candidate = self._tester, self._tester.candidate(fleet)
         if not self._screen.keeps_rules(fleet):
             return None
-        report = tester.survey(fleet, min(standard.trials, _SURVEY_TRIALS))
+        report = tester.survey(fleet, min(criterion.trials, _SURVEY_TRIALS))
         if not tester.exemptions.failed(report):
-            if report.trials >= standard.trials and not candidate.report.trials:
+            if report.trials >= criterion.trials and not candidate.report.trials:
                 candidate.report = report
-            if tester.examine(candidate, standard, budget) or not candidate.failed:
+            if tester.run_trials(candidate, criterion, budget) or not candidate.failed:
                 return _Attempt(0, 0, candidate.cost, fleet, [])
             report = candidate.report
         return self._rated(fleet, report)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from planner.planning.node_set.choice import FAILURE_SHARE, Choice, FleetChooser
-from planner.planning.node_set.evidence import Standard
+from planner.planning.node_set.evidence import Criterion
 from planner.planning.node_set.groups import Fleet
 from planner.planning.node_set.options import NodeOptions
 from planner.planning.node_set.parts import whole
@@ -31,7 +31,7 @@ def margins(
 
     `saved` gives what a fleet saves in an hour, against any fixed amount.
     """
-    options, exemptions, fleet = chooser.options, choice.exemptions_as_tried(), choice.fleet
+    options, exemptions, fleet = chooser.options, choice.exemptions_for_smaller_fleets(), choice.fleet
     pace = choice.report.seconds / choice.report.trials
     for done in range(_MOST_WORKLOADS):
         step = budget.share(1 / (_MOST_WORKLOADS - done))
@@ -74,7 +74,7 @@ def shrunk(
     """Return the least that passes of a fleet that does."""
     search = chooser.new_search(options, whole(options), exemptions, FAILURE_SHARE)
     search.start_from(fleet)
-    search.shrink(Standard(trials, _FAILURE_SHARE), budget)
+    search.shrink(Criterion(trials, _FAILURE_SHARE), budget)
     return search.best.fleet
 
 

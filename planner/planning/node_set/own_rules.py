@@ -1,12 +1,15 @@
-"""Finds the workloads that no fleet on offer could help, by trials on a fleet that lacks nothing."""
+"""Finds the workloads that no fleet on offer could help, by trials on fleets that lack nothing."""
+
+from collections import defaultdict
 
 import numpy as np
 
+from planner.cluster.nodes import Ints, any_along
 from planner.planning.node_set.evidence import Goal
 from planner.planning.node_set.options import NodeOptions
 from planner.runtime.budget import Budget
 from planner.simulation.acceptance import Exemptions
-from planner.simulation.report import TrialReport
+from planner.simulation.report import Failures, Risk, TrialReport
 from planner.simulation.seeds import Seeds
 from planner.simulation.simulator import Simulator
 from planner.simulation.transition import Transition
@@ -16,44 +19,65 @@ _TRIALS = 60
 _LEAST_SHARE = 0.04
 
 
-def set_aside_for_own_rules(
-    simulator: Simulator,
-    options: NodeOptions,
-    goal: Goal,
-    exemptions: Exemptions,
-    first_event: int,
-    seeds: Seeds,
-    budget: Budget,
-    threads: int,
-) -> TrialReport:
-    """Add those workloads to `exemptions`, for the events from `first_event` on."""
-    rules = Exemptions(simulator.nothing_allowed()).rules(stops_at_failure=False)
-    report = simulator.run(
-        ample_fleet(simulator, options, goal), goal.survive, rules, seeds.fresh(_TRIALS), budget, threads
-    )
-    for risk, failures in report.failures.items():
-        if risk[1] >= first_event and failures.trials >= _LEAST_SHARE * report.trials:
-            exemptions.allow_for_own_rules(risk, failures)
-    return report
+class OwnRules:
+    """Tries today's nodes and plenty of every sort on offer, all without a limit on any resource."""
+
+    def __init__(
+        self, simulator: Simulator, options: NodeOptions, goal: Goal, seeds: Seeds, threads: int
+    ) -> None:
+        self._simulator, self._options, self._goal = simulator, options, goal
+        self._seeds, self._threads = seeds, threads
+        self.seconds_per_trial = 0.0
+
+    def failures(self, budget: Budget) -> dict[Risk, Failures]:
+        """Return the events that workloads fail however many nodes there are."""
+        demand, nodes = self._options.demand, self._ample_fleet()
+        report = self._run(nodes, budget.share(0.6))
+        self.seconds_per_trial = report.seconds / report.trials
+        failures = _frequent(report)
+        # A node that a pod cannot use may still count for its spread, so more nodes can do harm.
+        by_usable_nodes: dict[bytes, list[Risk]] = defaultdict(list)
+        allowed, cluster = demand.allowed_on(nodes), self._simulator.cluster
+        for risk in failures:
+            workload = cluster.workloads[risk[0]]
+            if any(
+                rule.hard for cls in cluster.classes[workload.first : workload.end] for rule in cls.spread
+            ):
+                usable = any_along(allowed[demand.shapes_of(risk[0])], 0)
+                if usable.any() and not usable.all():
+                    by_usable_nodes[usable.tobytes()].append(risk)
+        for position, (mask, risks) in enumerate(by_usable_nodes.items()):
+            share = budget.share(1 / (len(by_usable_nodes) - position))
+            confirmed = _frequent(self._run(nodes[np.frombuffer(mask, np.bool_)], share))
+            for risk in risks:
+                if risk not in confirmed:
+                    del failures[risk]
+        return failures
+
+    def _run(self, nodes: Ints, budget: Budget) -> TrialReport:
+        simulator, goal = self._simulator, self._goal
+        transition = Transition(nodes, reach=goal.reach, largest_first=goal.largest_first, unlimited=True)
+        rules = Exemptions(simulator.nothing_allowed()).rules(stops_at_failure=False)
+        return simulator.run(
+            transition, goal.survive, rules, self._seeds.fresh(_TRIALS), budget, self._threads
+        )
+
+    def _ample_fleet(self) -> Ints:
+        options, built, residents = self._options, self._simulator.built, self._simulator.cluster.residents
+        templates = [group.template for group in options.groups if group.template is not None]
+        # Without limits, nodes differ only in which pods they accept, their domains and their DaemonSets.
+        sorts = {
+            (built.masks[:, node].tobytes(), built.domains[:, node].tobytes(), *residents[node]): node
+            for node in templates
+        }
+        samples = np.array(list(sorts.values()), np.int64)
+        allowed = options.demand.allowed_on(samples)
+        # Twice the nodes leave room for a full surge, or for the loss of a zone.
+        shares = np.ceil((2 * options.demand.nodes_enough + 2) / np.maximum(allowed.sum(axis=1), 1))
+        copies = (allowed * np.maximum(shares, 2)[:, None]).max(axis=0, initial=0).astype(np.int64)
+        return np.concatenate([options.nodes(options.today), np.repeat(samples, copies)])
 
 
-def ample_fleet(simulator: Simulator, options: NodeOptions, goal: Goal) -> Transition:
-    """Return today's nodes and plenty of every sort on offer, all without a limit on any resource."""
-    built, demand = simulator.built, options.demand
-    templates = [group.template for group in options.groups if group.template is not None]
-    # Without limits, nodes differ only in which pods they accept, their domains and their DaemonSets.
-    sorts = {
-        (
-            built.masks[:, node].tobytes(),
-            built.domains[:, node].tobytes(),
-            *simulator.cluster.residents[node],
-        ): node
-        for node in templates
-    }
-    samples = np.array(list(sorts.values()), np.int64)
-    allowed = demand.allowed_on(samples)
-    # Twice the nodes leave room for a full surge, or for the loss of a zone.
-    shares = np.ceil((2 * demand.nodes_enough + 2) / np.maximum(allowed.sum(axis=1), 1))
-    copies = (allowed * np.maximum(shares, 2)[:, None]).max(axis=0, initial=0).astype(np.int64)
-    nodes = np.concatenate([options.nodes(options.today), np.repeat(samples, copies)])
-    return Transition(nodes, reach=goal.reach, largest_first=goal.largest_first, unlimited=True)
+def _frequent(report: TrialReport) -> dict[Risk, Failures]:
+    failures = report.failures
+    return {risk: each for risk, each in failures.items() if each.trials >= _LEAST_SHARE * report.trials}

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from random import Random
 
-from planner.planning.node_set.evidence import Candidate, FleetTester, Standard
+from planner.planning.node_set.evidence import Candidate, Criterion, FleetTester
 from planner.planning.node_set.groups import Fleet
 from planner.planning.node_set.growth import Growth, Shortfall
 from planner.planning.node_set.mixes import Mix, PoolMixes
@@ -31,13 +31,18 @@ _AFFORDS_CHECK, _CHECK_TRIALS, _CHECK_TOLERANCE = 2, 4, 1.2
 PRICE_OF_SAFETY = 0.01
 _ELITE_SIZE = 16
 # A round ends after so many steps without a better fleet: a base, more for each node, and a limit.
-_PATIENCE, _PATIENCE_PER_NODE, _MOST_PATIENCE = 100, 80, 6000
+_PATIENCE, _PATIENCE_PER_NODE, _MOST_PATIENCE = 100, 160, 10_000
 # With fewer pods a trial takes less time than the Python around it, and more threads only get in the way.
 _PODS_FOR_THREADS = 150
 # A new fleet undercuts the best by a share between these.
 _LEAST_STEP, _MOST_STEP = 0.0005, 0.02
 # Bisection on a price ends within this share.
 _PRECISION = 0.006
+# How often a step draws a new mix of types instead of a neighbour: in the first round, and later.
+_EARLY_MIX_PROBABILITY, _MIX_PROBABILITY = 0.6, 0.15
+# How often a neighbour is that of an elite fleet, and how often such a fleet gets more trials instead.
+_ELITE_PROBABILITY, _RESAMPLE_PROBABILITY = 0.7, 0.25
+_FAILURES_FOR_ESTIMATE = 8  # With so many, a fleet's share of failures is known well enough.
 
 
 class FleetSearch:
@@ -55,7 +60,7 @@ class FleetSearch:
         self._passed: list[Candidate] = []  # each fleet that has been the best
         self._elite: list[Candidate] = []
         self._untried: list[tuple[PoolMixes, Mix]] = []
-        self._standard, self._budget, self._idle_steps = Standard(1, 0), Budget(0), 0
+        self._criterion, self._budget, self._idle_steps = Criterion(1, 0), Budget(0), 0
         self.best = tester.candidate(part.of(options.today))
         self.shortfall: Shortfall | None = None
 
@@ -74,7 +79,7 @@ class FleetSearch:
 
     def grow_from(self, starts: Sequence[Fleet], trials: int, budget: Budget) -> None:
         """Find a first fleet. If none passes, go on from the best, whose failures may then get no worse."""
-        fleet, self.shortfall = self._growth.run(starts, Standard(trials, 0), budget, self._rng)
+        fleet, self.shortfall = self._growth.run(starts, Criterion(trials, 0), budget, self._rng)
         if self.shortfall:
             tester = self.tester
             report = tester.survey(fleet, _EARLY_ROUNDS[-1][0])
@@ -85,26 +90,26 @@ class FleetSearch:
             self._today = tester.candidate(fleet)
         self.start_from(fleet)
 
-    def rounds(self, budget: Budget) -> list[tuple[Standard, float]]:
-        """Return the standard of each round that the budget allows, and its share of the time then left."""
+    def rounds(self, budget: Budget) -> list[tuple[Criterion, float]]:
+        """Return the criterion of each round that the budget allows, and its share of the time then left."""
         if not self.tester.seconds_per_trial:
             self.tester.survey(self.best.fleet, 1)
         affordable = budget.remaining * self._threads / self.tester.seconds_per_trial / _FLEETS_TO_PASS
         trials = max(int(min(_FAILURES_TO_SEE / self.failure_share, affordable)), 1)
         early = [
-            (Standard(n, 2 * self.failure_share), share) for n, share in _EARLY_ROUNDS if 3 * n <= trials
+            (Criterion(n, 2 * self.failure_share), share) for n, share in _EARLY_ROUNDS if 3 * n <= trials
         ]
         if not early and trials > 2:
-            early = [(Standard(trials // 3, 0), 0.6)]
+            early = [(Criterion(trials // 3, 0), 0.6)]
         if affordable < _AFFORDS_CHECK * trials:
-            return [*early, (Standard(trials, self.failure_share), 1.0)]
+            return [*early, (Criterion(trials, self.failure_share), 1.0)]
         # The best of many fleets has had luck. A last round with more trials takes that out.
-        check = Standard(_CHECK_TRIALS * trials, _CHECK_TOLERANCE * self.failure_share)
-        return [*early, (Standard(trials, self.failure_share), 0.65), (check, 1.0)]
+        check = Criterion(_CHECK_TRIALS * trials, _CHECK_TOLERANCE * self.failure_share)
+        return [*early, (Criterion(trials, self.failure_share), 0.65), (check, 1.0)]
 
     def improve(
         self,
-        rounds: Sequence[tuple[Standard, float]],
+        rounds: Sequence[tuple[Criterion, float]],
         hints: Sequence[Fleet],
         budget: Budget,
         report: Callable[[], None],
@@ -126,14 +131,14 @@ class FleetSearch:
                 report()
             return self._step()
 
-        for standard, share in rounds:
-            self._standard, self._budget, self._idle_steps = standard, budget.share(share), 0
+        for criterion, share in rounds:
+            self._criterion, self._budget, self._idle_steps = criterion, budget.share(share), 0
             self._confirm_best()
             repeat_on_threads(step, self._threads)
 
-    def shrink(self, standard: Standard, budget: Budget) -> None:
+    def shrink(self, criterion: Criterion, budget: Budget) -> None:
         """Only take nodes away from the best fleet, in proportion, pool by pool."""
-        self._standard, self._budget = standard, budget
+        self._criterion, self._budget = criterion, budget
         for mixes in sorted(
             self._pools.values(), key=lambda mixes: -self._options.price(mixes.own(self.best.fleet))
         ):
@@ -160,17 +165,17 @@ class FleetSearch:
         return larger
 
     def _confirm_best(self) -> None:
-        """Add nodes to the last round's fleet until it meets this round's standard."""
+        """Add nodes to the last round's fleet until it meets this round's criterion."""
         share = PRICE_OF_SAFETY
-        while self.best is not self._today and not self.tester.examine(
-            self.best, self._standard, self._budget
+        while self.best is not self._today and not self.tester.run_trials(
+            self.best, self._criterion, self._budget
         ):
-            if not self.best.misses(self._standard):
+            if not self.best.misses(self._criterion):
                 return  # The time is up.
             self._note(self.best)
             larger = self.with_margin(self.best.fleet, self._failing(self.best), share)
             # An earlier best fleet may cost less than that.
-            earlier = [each for each in self._passed if not each.misses(self._standard)]
+            earlier = [each for each in self._passed if not each.misses(self._criterion)]
             if earlier and (larger == self.best.fleet or earlier[-1].cost <= self._options.cost(larger)):
                 self.best = earlier[-1]
             elif larger == self.best.fleet:
@@ -187,12 +192,12 @@ class FleetSearch:
         ):
             return False
         self._idle_steps += 1
-        chance = self._rng.random()
+        is_first_round = self._criterion.trials <= _EARLY_ROUNDS[0][0]
         with self._lock:
             untried = self._untried.pop(0) if self._untried else None
         if untried:
             self._try_mix(*untried, bisects_at_once=True)
-        elif chance < (0.6 if self._standard.trials <= _EARLY_ROUNDS[0][0] else 0.15):
+        elif self._rng.random() < (_EARLY_MIX_PROBABILITY if is_first_round else _MIX_PROBABILITY):
             pools = list(self._pools.values())
             prices = [self._options.price(mixes.own(self.best.fleet)) + 1e-9 for mixes in pools]
             mixes = self._rng.choices(pools, prices)[0]
@@ -222,15 +227,19 @@ class FleetSearch:
             low, enough = (low, middle) if self._screen.has_room(fleet_at(middle)) else (middle, enough)
         while high - low > _PRECISION * high and self._budget.remaining > self.tester.seconds_per_trial:
             middle = (low + high) / 2
-            if not self._try(fleet_at(middle)):
+            if self._try(fleet_at(middle)):
+                high = middle
+            else:
                 low = middle
-            high = min(high if low == middle else middle, self._options.cost(mixes.own(self.best.fleet)))
+            # Another thread may have found a cheaper fleet meanwhile.
+            high = min(high, self._options.cost(mixes.own(self.best.fleet)))
 
     def _try_neighbour(self) -> None:
         parent, elite = self.best, self._elite
-        if elite and self._rng.random() < 0.7:
+        if elite and self._rng.random() < _ELITE_PROBABILITY:
             parent = elite[int(len(elite) * self._rng.random() ** 2)]
-            if parent.failed < 8 and parent.cost < self.best.cost and self._rng.random() < 0.25:
+            is_uncertain = parent.failed < _FAILURES_FOR_ESTIMATE and parent.cost < self.best.cost
+            if is_uncertain and self._rng.random() < _RESAMPLE_PROBABILITY:
                 # Some of the elite were only lucky.
                 self.tester.sample(parent, max(parent.report.trials // 2, 4))
                 self._note(parent)
@@ -243,12 +252,12 @@ class FleetSearch:
         return _LEAST_STEP * math.pow(_MOST_STEP / _LEAST_STEP, self._rng.random())
 
     def _try(self, fleet: Fleet) -> bool:
-        """Return whether the fleet is cheaper than the best and meets the standard, and if so keep it."""
+        """Return whether the fleet is cheaper than the best and meets the criterion, and if so keep it."""
         if self._options.cost(fleet) >= self.best.cost or not self._screen.passes(fleet):
             return False
         candidate = self.tester.candidate(fleet)
         tried_before = candidate.report.trials
-        passes = self.tester.examine(candidate, self._standard, self._budget)
+        passes = self.tester.run_trials(candidate, self._criterion, self._budget)
         if candidate.report.trials > tried_before:
             self._note(candidate)
         with self._lock:

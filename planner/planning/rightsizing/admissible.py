@@ -77,9 +77,15 @@ def thin_spreads(
             key = skew.rule.topology_key
             if not describes_zone(key) or not skew.matches_self:
                 continue
-            if (which := (key, id(skew.counted))) not in elsewhere:
+            infeasible = framework.route(cls).barred
+            if (which := (key, id(skew.counted), infeasible.tobytes())) not in elsewhere:
                 counted = state.table.everywhere if skew.counted is None else skew.counted
-                near = [entry for entry, counts in zip(offered, counted, strict=True) if counts]
+                # Only a pool that takes the pod would grow into another zone for it.
+                near = [
+                    (node, () if refuses else zones)
+                    for (node, zones), counts, refuses in zip(offered, counted, infeasible, strict=True)
+                    if counts
+                ]
                 elsewhere[which] = NodeTable(_in_empty_zones(near))
             if elsewhere[which].chosen(cls.node_choice).any():
                 thin = ThinSpread(set(), key, skew.rule.max_skew)

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from random import Random
 
 from planner.cluster import Pod
-from planner.planning.node_set.evidence import FleetTester, Goal, Standard
+from planner.planning.node_set.evidence import Criterion, FleetTester, Goal
 from planner.planning.node_set.parts import whole
 from planner.planning.node_set.search import FleetSearch
 from planner.planning.rightsizing.market import Layout, Market, Purchases, node_name
-from planner.planning.rightsizing.offered_groups import OfferedGroups, barred_by_traits, simulated
+from planner.planning.rightsizing.offered_groups import OfferedGroups, excluded_by_traits, simulated
 from planner.runtime.budget import Budget
 from planner.scheduler import Step
 from planner.simulation.acceptance import Exemptions
@@ -17,7 +17,7 @@ from planner.simulation.simulator import Simulator
 
 _GOAL = Goal("none", "fromScratch", largest_first=True)
 # Its placement is to be enforced, so one order that works is enough.
-_ONE_TRIAL = Standard(1, 0.01)
+_ONE_TRIAL = Criterion(1, 0.01)
 
 
 class LargestFirst:
@@ -25,7 +25,7 @@ class LargestFirst:
         self._market, self._seed = market, seed
         standing = market.standing.cluster
         cluster = simulated(market, standing.with_(pods=[*standing.pods, *pods]), untouched=standing.nodes)
-        self._simulator = Simulator(cluster, barred_by_traits(market, cluster))
+        self._simulator = Simulator(cluster, excluded_by_traits(market, cluster))
 
     def search(self, max_types: int | None, hint: Purchases, budget: Budget) -> Layout | None:
         simulator, groups = self._simulator, OfferedGroups(self._market, self._simulator, max_types)

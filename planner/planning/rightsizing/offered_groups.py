@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from planner.cluster import Cluster, Node, PodClass
+from planner.cluster import Cluster, Node, Pod, PodClass
+from planner.cluster.eviction import belongs_to_node
 from planner.cluster.nodes import Mask, any_along
 from planner.fleet.pools import Pool, lasting_taints
 from planner.fleet.system_pods import SYSTEM_LABEL
@@ -34,16 +35,22 @@ def planned_cluster(market: Market, headroom: float) -> Cluster:
 
 def simulated(market: Market, cluster: Cluster, untouched: Sequence[Node]) -> SimulatedCluster:
     templates = [each.node for each in market.listed]
-    return SimulatedCluster(cluster, market.config, templates, {node.name for node in untouched})
+    held = {node.name for node in market.standing.held}
+
+    def is_resident(pod: Pod) -> bool:
+        # An operator's agent is made again on another node, so a fleet keeps room for it.
+        return pod.cls.is_overhead or (pod.node in held and belongs_to_node(pod))
+
+    return SimulatedCluster(cluster, market.config, templates, {node.name for node in untouched}, is_resident)
 
 
-def barred_by_traits(market: Market, cluster: SimulatedCluster) -> dict[PodClass, Mask]:
+def excluded_by_traits(market: Market, cluster: SimulatedCluster) -> dict[PodClass, Mask]:
     """Return, for each class, the nodes that may not be bought for it."""
     gated = [frozenset[str]()] * cluster.today_size + [offer.gated for offer in market.offers]
-    barred = {
+    excluded = {
         traits: np.array([not own <= traits for own in gated]) for traits in set(market.accepted.values())
     }
-    return {cls: barred[traits] for cls, traits in market.accepted.items() if barred[traits].any()}
+    return {cls: excluded[traits] for cls, traits in market.accepted.items() if excluded[traits].any()}
 
 
 class OfferedGroups:
@@ -55,8 +62,9 @@ class OfferedGroups:
         self._demand = demand = Demand(simulator, market.accepted)
         templates = np.arange(cluster.today_size, len(cluster.nodes))
         fits, accepted = demand.fitting_on(templates), self._accepted()
-        wanted = fits & accepted & self._has_no_idle_gpu()
-        wanted = np.where(any_along(wanted, 1)[:, None], wanted, fits & accepted)
+        wanted = fits & accepted
+        for preferred in (self._has_no_idle_gpu(), ~demand.adds_unusable_domain(templates)):
+            wanted = np.where(any_along(wanted & preferred, 1)[:, None], wanted & preferred, wanted)
         self._has_no_offer: Mask = ~any_along(fits, 1)  # [shape]
         running, apart = self._sort_nodes_of_today()
         # The number of each group's offer. The groups after these are single nodes of today.

@@ -55,7 +55,7 @@ class Purchase:
         self.problem: Problem = replace(encoding.problem, quotas=tuple(self._quotas()))
 
     def _offers_one_set_of_zones(self) -> bool:
-        """A pool's own zones always count for its pods' spread. Other pools' count only if they have nodes."""
+        """A pool's own zones always count for its pods' spread, and others' only if they have nodes."""
         zones: dict[str, set[str | None]] = defaultdict(set)
         for offer in self.market.offers:
             zones[offer.pool_name].add(offer.zone)

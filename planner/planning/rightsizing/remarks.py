@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from planner.cluster import labels as known
+from planner.cluster.eviction import EvictionRules
 from planner.fleet.formulas import FORMULAS
 from planner.fleet.machines import MachineType
 from planner.fleet.node_labels import is_unknown
@@ -96,6 +97,7 @@ def notes(market: Market, delivery: Delivery) -> Iterator[str]:
     yield from scheduler_notes(market.pods, market.config)
     yield from _on_pools(market)
     yield from _on_nodes(market)
+    yield from _on_blockers(market, delivery)
     offers = set(delivery.offers.values())
     if any(offer.spot and offer.machine.spot_price_hourly is None for offer in offers):
         yield "The catalog has no spot prices for this fleet, so spot nodes count at their on-demand price"
@@ -120,6 +122,22 @@ def on_types(result: Rightsizing, max_types: int | None) -> list[str]:
     if max_types is None or max(Counter(pool for pool, _ in types).values(), default=0) <= max_types:
         return []
     return [f"No fleet with at most {max_types} types to a pool was found; this one has more"]
+
+
+def _on_blockers(market: Market, delivery: Delivery) -> Iterator[str]:
+    """Name what would make a drain wait for ever, or goes against an annotation."""
+    staying, rules = {node.name for node in delivery.fleet}, EvictionRules()
+    found = [(node.name, node.name, rules.node_blocker(node)) for node in market.terms.nodes]
+    found += [(pod.node or "", pod.key, blocker) for pod, blocker in rules.pod_blockers(market.today)]
+    leaving = {node.name for node in market.terms.nodes} - staying
+    for cause in ("budget", "annotated", "annotated-nodes", "unowned"):
+        blocked = {
+            node: f"{name}: {blocker.reason}"
+            for node, name, blocker in found
+            if blocker and blocker.cause == cause and node in leaving
+        }
+        if blocked:
+            yield f"Blocked nodes among those to drain: {len(blocked):,}, such as by {blocked[min(blocked)]}"
 
 
 def _on_pools(market: Market) -> Iterator[str]:

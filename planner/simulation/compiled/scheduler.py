@@ -71,7 +71,7 @@ class CompiledScheduler(NamedTuple):
         if len(claims):
             bind_claims(claims, tables.volumes, self.nodes, self.cache, node, True)
 
-    def lift(self, pod: int) -> None:
+    def remove_pod(self, pod: int) -> None:
         node = self.node_of[pod]
         self.node_of[pod] = NO_NODE
         account(self.tables, self.nodes, self.cache, self.tables.classes[self.tables.class_of[pod]], node, -1)
@@ -98,7 +98,7 @@ class CompiledScheduler(NamedTuple):
 
 expose_methods(
     CompiledScheduler,
-    ("reset", "choose", "place", "lift", "set_present", "finish_provisioning", "nodes_refusing_surge"),
+    ("reset", "choose", "place", "remove_pod", "set_present", "finish_provisioning", "nodes_refusing_surge"),
 )
 
 

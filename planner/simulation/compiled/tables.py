@@ -42,9 +42,9 @@ class TableBuilder:
     nodes of each domain, which spread constraints need.
     """
 
-    def __init__(self, cluster: SimulatedCluster, barred: Mapping[PodClass, Mask] | None = None) -> None:
-        """`barred` keeps classes off more nodes than the scheduler's filters do."""
-        self._cluster, self._barred = cluster, barred or {}
+    def __init__(self, cluster: SimulatedCluster, excluded: Mapping[PodClass, Mask] | None = None) -> None:
+        """`excluded` keeps classes off more nodes than the scheduler's filters do."""
+        self._cluster, self._excluded = cluster, excluded or {}
         self._framework = Framework(cluster.on_nodes(cluster.nodes), cluster.config, keep_order=True)
         self._state = self._framework.state
         self._state.image_nodes = cluster.today.nodes
@@ -120,17 +120,17 @@ class TableBuilder:
         """Append the class's terms to the tables, and return its other fields."""
         route = self._framework.route(cls)
         self._terms["holdings"] += [(self._row(free), amount) for free, amount in self._state.holdings(cls)]
-        barred = route.barred | self._barred[cls] if cls in self._barred else route.barred
+        excluded = route.barred | self._excluded[cls] if cls in self._excluded else route.barred
         for plugin, prepared in route.filters:
             if plugin.static or not self._has_terms(plugin):
                 continue
             for term in plugin.filter_terms(prepared):
                 if isinstance(term, terms.Barred):
-                    barred = barred | term.nodes
+                    excluded = excluded | term.nodes
                 else:
                     self._add_filter(cls, term)
         settings: dict[str, float] = {
-            "allowed": self._mask(~barred),
+            "allowed": self._mask(~excluded),
             "percentage": route.profile.percentage if route.profile.points["score"] else NONE,
             "named": NONE if route.named is None else int(route.named.sum()),
         }
