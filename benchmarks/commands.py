@@ -12,7 +12,7 @@ from benchmarks.harness import SCRATCH, packplan, save, table
 from planner.report.formats import to_yaml
 
 SECONDS = 10
-SEARCHES = ("optimize", "compare", "rightsize", "consolidate")
+SEARCHES = ("check", "optimize", "compare", "rightsize", "consolidate")
 
 
 def main() -> None:

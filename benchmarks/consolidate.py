@@ -15,7 +15,7 @@ HEADER = (
     "Bound",
     "Of the bound",
     "Moves",
-    "Fresh orders",
+    "Fresh trials",
     "Time",
 )
 

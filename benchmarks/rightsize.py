@@ -33,7 +33,7 @@ def _costs(plan: dict[str, Any]) -> list[str]:
 
 
 def _orders(plan: dict[str, Any]) -> str:
-    return f"{trial['fitted']} of {trial['orders']}" if (trial := plan["trial"]) else ""
+    return f"{trial['fitted']:,} of {trial['orders']:,}" if (trial := plan["trial"]) else ""
 
 
 def _without_margin(
@@ -64,7 +64,7 @@ def tightest(real: bool) -> Iterator[Sequence[object]]:
 def for_the_scheduler(real: bool) -> Iterator[Sequence[object]]:
     for seed in (0, 4):
         objects = list(cases.services(200, seed=seed))
-        plan, row = _without_margin(f"S(200), seed {seed}", objects, "--time-limit", 120)
+        plan, row = _without_margin(f"S(200), seed {seed}", objects)
         yield *row, _orders(plan), _left_pending(plan, objects) if real else "not asked"
 
 
@@ -98,7 +98,7 @@ def main() -> None:
     table("Tightest fleet, $ an hour", (*header, "Refused by the real scheduler"), tightest(real))
     table(
         "Fleet that the scheduler fills by itself, $ an hour",
-        (*header, "Fresh orders that fit", "Left Pending by the real scheduler"),
+        (*header, "Fresh trials that held", "Left Pending by the real scheduler"),
         for_the_scheduler(real),
     )
-    table("With no options, $ an hour", (*header, "Fresh orders that fit", "Fleet"), applications())
+    table("With no options, $ an hour", (*header, "Fresh trials that held", "Fleet"), applications())

@@ -11,7 +11,7 @@ import planner
 from planner.batch.study import Study
 
 ROOT = Path(__file__).parents[2]
-MODELS = {"study": Study, "study-result": planner.StudyResult, "plan": planner.Plan}
+MODELS = {"study": Study, "study-result": planner.StudyResult, "plan": planner.Plan, "check": planner.Check}
 STUDIES = [path for path in sorted(ROOT.glob("instances/**/*.yaml")) if "\nkind: Study\n" in path.read_text()]
 
 

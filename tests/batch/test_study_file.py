@@ -14,7 +14,7 @@ MISTAKES = [
     ({"seed": 3}, "seed: has no effect here; it belongs under options"),
     ({"options": {"time_limit": 3}}, "did you mean 'timeLimit'?"),
     ({"options": {"colour": 3}}, "options.colour: unknown field"),
-    ({"options": {"timeLimit": 3}}, "options.timeLimit: not an option of schedule, only of optimize"),
+    ({"options": {"timeLimit": 3}}, "options.timeLimit: not an option of schedule, only of check"),
     ({"options": {"catalog": "awz"}}, "options.catalog: 'awz': no such file (did you mean 'aws'?)"),
     ({"options": {"schedulerConfig": {"profile": []}}}, "did you mean 'profiles'?"),
     ({"job": "shedule"}, "(did you mean 'schedule'?)"),

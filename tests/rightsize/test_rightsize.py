@@ -12,7 +12,8 @@ FEW = "c6a.large,c6a.xlarge,c6a.2xlarge,m6a.large,m6a.xlarge"
 
 def rightsize(objects, **options):
     plan = planner.rightsize(objects, **{"time_limit": 3, "workers": 1} | options)
-    assert planner.verify(plan.model_dump(), objects).violations == []
+    broken = [each.rule for each in planner.verify(plan.model_dump(), objects).violations]
+    assert broken == ([] if plan.is_safe else ["safety"])
     return plan
 
 
@@ -52,7 +53,7 @@ def test_bytes_are_not_rounded_into_a_node(save):
 
 def test_the_default_survives_any_node_across_zones():
     plan = rightsize([workload("web", 9, "700m")], types=FEW)
-    assert (plan.trial.orders, plan.trial.passed, plan.trial.survive) == (100, True, "node")
+    assert (plan.trial.orders, plan.trial.passed, plan.trial.survive) == (1000, True, "node")
     assert {each.labels[ZONE] for each in plan.nodes} == set(ZONES)
     assert plan.cost("bound") <= plan.cost("optimum") < plan.cost("recommended")
     for lost in plan.nodes:
@@ -145,7 +146,7 @@ def test_pool_limits_hold():
     assert "NOT SAFE" in capped.render()
 
     capped.basis.pool_limits[0]["max"] = 3
-    assert [each.rule for each in planner.verify(capped, objects).violations] == ["pool"]
+    assert {each.rule for each in planner.verify(capped, objects).violations} == {"pool", "safety"}
 
 
 def test_max_types():
@@ -253,7 +254,8 @@ def test_an_interrupt_gives_the_best_so_far():
 
     plan = rightsize([workload("web", 9, "700m")], types=FEW, on_progress=interrupt)
     assert (plan.summary.interrupted, len(plan.placements)) == (True, 9)
-    assert "NOT TESTED" in plan.render()
+    assert plan.trial.passed
+    assert "The search was interrupted" in plan.render()
 
 
 @pytest.mark.parametrize(

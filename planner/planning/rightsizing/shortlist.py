@@ -224,6 +224,8 @@ class _Screen:
             columns.append(
                 np.array([-each.node.capacity.get(r, 0) * (r in each.pool.limits) for each in self.offers])
             )
+        # A GPU is not bought for pods that need none, so a type with one cannot stand in for a type without.
+        columns.append(np.array([not offer.machine.gpu for offer in self.offers]))
         return np.array([self._has_room, *columns, *masks.values()], np.int64).T
 
     @cached_property

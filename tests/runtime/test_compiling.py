@@ -1,0 +1,51 @@
+"""The cache of compiled code, as separate runs see it."""
+
+import os
+import subprocess
+import sys
+
+LOOPS = """
+from planner.runtime.compiling import helper
+
+@helper
+def scaled(number):
+    return {factor} * number
+"""
+MAIN = """
+from loops.helpers import scaled
+
+def compute(number):
+    return scaled(number) + 1
+"""
+SCRIPT = """
+from loops.main import compute
+from planner.runtime.compiling import compiled
+print(compiled(compute, [0], ["loops"])(10))
+"""
+
+
+def test_the_cache_is_used_renewed_and_repaired(save, tmp_path):
+    def run():
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+        done = subprocess.run(
+            [sys.executable, "-B", "-c", SCRIPT],
+            cwd=tmp_path,
+            env=environment,
+            capture_output=True,
+            text=True,
+        )
+        return done.stdout.strip(), "Compiling" in done.stderr
+
+    save("", "loops/__init__.py")
+    save(MAIN, "loops/main.py")
+    save(LOOPS.format(factor=2), "loops/helpers.py")
+    assert run() == ("21", True)
+    assert run() == ("21", False)
+
+    save(LOOPS.format(factor=3), "loops/helpers.py")
+    assert run() == ("31", True)
+
+    for path in (tmp_path / "cache").rglob("*.nb?"):
+        path.write_bytes(path.read_bytes()[:40])
+    assert run() == ("31", True)
+    assert run() == ("31", False)
