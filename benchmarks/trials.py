@@ -14,7 +14,7 @@ from benchmarks.harness import table
 from benchmarks.production import production
 from planner.results.trial import Trial
 from planner.runtime.budget import Budget
-from planner.scheduler import load_config
+from planner.scheduler import Scheduler, daemons_first, load_config
 from planner.simulation.cluster import SimulatedCluster
 from planner.simulation.script import Rules
 from planner.simulation.simulator import Simulator
@@ -27,26 +27,28 @@ _CONTROL_PLANES = 3
 
 
 def speed() -> Iterator[Row]:
-    """Both schedulers play the same whole trials of the cluster as it is."""
+    """The replay places every pod once, and the compiled trial plays whole trials of the cluster as it is."""
     for nodes, trials in ((60, 1000), (600, 100)):
-        cluster = SimulatedCluster(planner.load(production(nodes, 1).objects), load_config())
-        today, nanoseconds = Transition(np.arange(cluster.today_size)), []
-        compiled = Simulator(cluster)
-        rules = Rules(compiled.nothing_allowed(), stops_at_failure=False)
-        for simulator, count in ((Simulator(cluster, plain=True), 2), (compiled, trials)):
-            report = simulator.runner(today, "node").run(rules, range(count))
-            nanoseconds.append(1e9 * report.seconds / report.placements)
+        loaded, config = planner.load(production(nodes, 1).objects), load_config()
+        emptied = loaded.unbound()
+        replay, pods = Scheduler(emptied, config), daemons_first(emptied.pending)
         started = time.perf_counter()
-        compiled.run(today, "node", rules, range(trials), Budget(), threads=2)
-        per_second = trials / (time.perf_counter() - started)
-        plain_cost, compiled_cost = nanoseconds
+        replay.run(pods, preempt=False)
+        plain_cost = 1e9 * (time.perf_counter() - started) / len(pods)
+
+        simulator = Simulator(SimulatedCluster(loaded, config))
+        today, rules = Transition(np.arange(nodes)), Rules(simulator.nothing_allowed(), False)
+        report = simulator.runner(today, "node").run(rules, range(trials))
+        compiled_cost = 1e9 * report.seconds / report.placements
+        started = time.perf_counter()
+        simulator.run(today, "node", rules, range(trials), Budget(), threads=2)
         yield (
             f"P({nodes}, 1)",
-            f"{len(cluster.pods):,}",
+            f"{len(loaded.pods):,}",
             f"{plain_cost:,.0f} ns",
             f"{compiled_cost:,.0f} ns",
             f"{plain_cost / compiled_cost:.0f}",
-            f"{per_second:,.0f}",
+            f"{trials / (time.perf_counter() - started):,.0f}",
         )
 
 
@@ -83,7 +85,8 @@ def on_the_real_control_plane() -> Iterator[Row]:
         yield _beside_the_claim(f"S({apps}), a node fewer", claim, objects, fleet, (), orders)
     objects = production(60, 1).objects
     plan = planner.rightsize(objects, catalog=catalog)
-    assert plan.trial and plan.migration
+    assert plan.trial
+    assert plan.migration
     (wave,) = plan.migration.waves
     bought = [node for node in _nodes(plan, objects) if node["metadata"]["name"] in wave.add]
     yield _beside_the_claim("P(60, 1), recommended", plan.trial, objects, bought, wave.drain, 6)

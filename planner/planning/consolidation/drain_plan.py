@@ -31,7 +31,7 @@ _MOST_OUTCOMES = 10
 def drain_plan(drains: DrainChooser) -> Consolidation:
     cluster, chooser, simulator = drains.cluster, drains.chooser, drains.simulator
     budget = drains.search.budget.less(_FINISHING_COST * simulator.seconds_to_build)
-    choice = drains.choose(budget.share(_SEARCH_SHARE))
+    choice = drains.choose(budget.share(_SEARCH_SHARE), budget)
     if choice.interrupted:
         budget = Budget(0)
     if (steps := _steps(drains, choice, budget.share(_PLACING_SHARE))) is None:

@@ -74,9 +74,9 @@ class DrainChooser:
         )
         return NodeOptions(self._demand, groups, self._restrictions)
 
-    def choose(self, budget: Budget) -> Choice:
+    def choose(self, budget: Budget, whole_job: Budget) -> Choice:
         self.chooser.measure_today(budget)
-        return self.chooser.choose([], budget, self._report)
+        return self.chooser.choose([], budget, whole_job, self._report)
 
     def _report(self, fleet: Fleet) -> None:
         if self.search.on_progress:

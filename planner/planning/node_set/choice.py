@@ -36,7 +36,7 @@ _ENOUGH_TRIALS = 120
 _MANY_PENDING = 0.05  # as a share of a part's pods
 # Shares of the time that is left when each step starts.
 _OWN_RULES_SHARE, _TODAY_SHARE, _GROWTH_SHARE, _MOST_FINAL_SHARE = 0.04, 0.08, 0.6, 0.25
-_CONFIRMING_SHARE = 0.6
+_CONFIRMING_SHARE, _BORROWED_SHARE = 0.6, 0.7
 # A fleet that has passed is not given up for one that is safer but dearer by more than this factor.
 _MOST_PRICE_OF_COMFORT = 1.02
 # Nodes are added only for the workloads that fail at least this often, relative to the worst.
@@ -141,8 +141,13 @@ class FleetChooser:
                 self.exemptions.allow_for_own_rules(risk, failures)
         self._seconds_per_trial = self._seconds_per_trial or own_rules.seconds_per_trial
 
-    def choose(self, hints: Sequence[Fleet], budget: Budget, on_progress: Callable[[Fleet], None]) -> Choice:
-        """`hints` are fleets that are known to hold the pods when these are packed well."""
+    def choose(
+        self, hints: Sequence[Fleet], budget: Budget, whole_job: Budget, on_progress: Callable[[Fleet], None]
+    ) -> Choice:
+        """`hints` are fleets that are known to hold the pods when these are packed well.
+
+        Where `budget` leaves too few fresh trials, they take time from the rest of `whole_job`.
+        """
         # Three times the reported trials allow for two fleets that turn out to need more nodes.
         final_seconds = 3 * REPORTED_TRIALS * self._seconds_per_trial / self.threads
         searching = budget.less(
@@ -153,6 +158,7 @@ class FleetChooser:
             self._search_parts(hints, searching, on_progress)
         except KeyboardInterrupt:
             interrupted, budget = True, Budget(min(budget.remaining, SECONDS_AFTER_INTERRUPT))
+            whole_job = budget
             self._search_parts(hints, Budget(0), lambda _: None)
         for number, search in self._searches.items():
             self._set_part(number, search.best.fleet)
@@ -161,7 +167,7 @@ class FleetChooser:
         )
         if saves_little and self._buys_nodes and self._today and len(self._safe_today) == len(self.parts):
             self.fleet = dict(self.options.today)
-        choice = self._confirm(budget)
+        choice = self._confirm(budget, whole_job)
         choice.interrupted = interrupted
         return choice
 
@@ -223,10 +229,14 @@ class FleetChooser:
     def _set_part(self, number: int, fleet: Fleet) -> None:
         self.fleet = self.parts[number].outside(self.fleet) | fleet
 
-    def _confirm(self, budget: Budget) -> Choice:
+    def _confirm(self, budget: Budget, whole_job: Budget) -> Choice:
         """Try the fleet on fresh seeds. While it does not pass with ease, add nodes and try again."""
         share, passing = PRICE_OF_SAFETY, None
+        seconds_for_enough = _ENOUGH_TRIALS * self._seconds_per_trial / self.threads
         while True:
+            budget = Budget(
+                max(budget.remaining, min(seconds_for_enough, _BORROWED_SHARE * whole_job.remaining))
+            )
             choice = self._try_afresh(budget.share(_CONFIRMING_SHARE))
             report, failed = choice.report, choice.exemptions.failed(choice.report)
             if failed <= (1 - SAFE_SHARE) * report.trials:

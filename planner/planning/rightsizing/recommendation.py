@@ -65,7 +65,7 @@ class Recommender:
             searching, self._simulator(0) if market.headroom and market.today.nodes else None
         )
         choice = chooser.choose(
-            [self._groups.fleet_of(tightest.layout.fleet)] if tightest else [], searching, report
+            [self._groups.fleet_of(tightest.layout.fleet)] if tightest else [], searching, budget, report
         )
         if choice.interrupted:
             budget = Budget(0)
