@@ -13,7 +13,7 @@ from benchmarks.production import production
 
 Row = Sequence[object]
 _SEEDS = 5
-_LONGER_LIMIT = 90
+_LONGER_LIMIT = 60
 
 
 def _catalog(name: str) -> tuple[object, ...]:

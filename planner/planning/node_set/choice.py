@@ -33,6 +33,7 @@ _COMFORTABLE_SHARE = 0.04
 _LEAST_SAVING = 0.008
 # With fewer trials in its last round, the search cannot see the failures that matter, so nodes are added.
 _ENOUGH_TRIALS = 120
+_GROWTH_TRIALS = 6  # A first fleet need only be roughly right.
 _MANY_PENDING = 0.05  # as a share of a part's pods
 # Shares of the time that is left when each step starts.
 _OWN_RULES_SHARE, _TODAY_SHARE, _GROWTH_SHARE, _MOST_FINAL_SHARE = 0.04, 0.08, 0.6, 0.25
@@ -211,7 +212,8 @@ class FleetChooser:
             if number not in self._safe_today or not search.start_from_today():
                 self._safe_today.discard(number)
                 starts = [start for start in (part.of(self.options.today), *own_hints) if start]
-                search.grow_from(starts, search.rounds(own)[0][0].trials, own.share(_GROWTH_SHARE))
+                trials = min(search.rounds(own)[0][0].trials, _GROWTH_TRIALS)
+                search.grow_from(starts, trials, own.share(_GROWTH_SHARE))
             self._searches[number] = search
             rounds = search.rounds(own)
 

@@ -19,8 +19,12 @@ from planner.planning.node_set.screen import Screen
 from planner.runtime.budget import Budget
 from planner.runtime.threads import repeat_on_threads
 
-# The trials of the rounds before the last, and each round's share of the time that is left when it starts.
-_EARLY_ROUNDS = ((6, 0.25), (48, 0.4))
+# The first round allows no failure, so rejecting a fleet costs the same however many trials are asked for.
+# With fewer than about 40, the luckiest of thousands of fleets wins, and its mix turns out to be a poor one.
+_FIRST_ROUND_TRIALS, _FIRST_ROUND_SHARE = 64, 0.45
+# Where trials are slow, it has at most this share of the trials that the time affords each fleet.
+_FIRST_ROUND_EFFORT = 0.1
+_SURVEY_TRIALS = 48
 # The last round has enough trials to see this many failures in a fleet that is just good enough.
 _FAILURES_TO_SEE = 16
 # It has fewer if the time would not otherwise be enough for this many fleets to pass.
@@ -82,7 +86,7 @@ class FleetSearch:
         fleet, self.shortfall = self._growth.run(starts, Criterion(trials, 0), budget, self._rng)
         if self.shortfall:
             tester = self.tester
-            report = tester.survey(fleet, _EARLY_ROUNDS[-1][0])
+            report = tester.survey(fleet, _SURVEY_TRIALS)
             tester.exemptions = tester.exemptions.copy()
             for risk, failures in report.failures.items():
                 tester.exemptions.allow_no_worse(risk, failures, report.trials)
@@ -96,11 +100,8 @@ class FleetSearch:
             self.tester.survey(self.best.fleet, 1)
         affordable = budget.remaining * self._threads / self.tester.seconds_per_trial / _FLEETS_TO_PASS
         trials = max(int(min(_FAILURES_TO_SEE / self.failure_share, affordable)), 1)
-        early = [
-            (Criterion(n, 2 * self.failure_share), share) for n, share in _EARLY_ROUNDS if 3 * n <= trials
-        ]
-        if not early and trials > 2:
-            early = [(Criterion(trials // 3, 0), 0.6)]
+        first_trials = min(_FIRST_ROUND_TRIALS, math.ceil(_FIRST_ROUND_EFFORT * affordable))
+        early = [(Criterion(first_trials, 0), _FIRST_ROUND_SHARE)] if trials > 2 else []
         if affordable < _AFFORDS_CHECK * trials:
             return [*early, (Criterion(trials, self.failure_share), 1.0)]
         # The best of many fleets has had luck. A last round with more trials takes that out.
@@ -192,7 +193,7 @@ class FleetSearch:
         ):
             return False
         self._idle_steps += 1
-        is_first_round = self._criterion.trials <= _EARLY_ROUNDS[0][0]
+        is_first_round = not self._criterion.failure_share
         with self._lock:
             untried = self._untried.pop(0) if self._untried else None
         if untried:
