@@ -89,7 +89,7 @@ def on_the_real_control_plane() -> Iterator[Row]:
     assert plan.migration
     (wave,) = plan.migration.waves
     bought = [node for node in _nodes(plan, objects) if node["metadata"]["name"] in wave.add]
-    yield _beside_the_claim("P(60, 1), recommended", plan.trial, objects, bought, wave.drain, 6)
+    yield _beside_the_claim("P(60, 1), recommended", plan.trial, objects, bought, wave.drain, 3)
 
 
 def main() -> None:

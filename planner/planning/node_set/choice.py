@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from random import Random
 
 import numpy as np
@@ -102,6 +102,10 @@ class FleetChooser:
             transition, self.goal.survive, rules, seeds, share, self.threads
         )
         self._seconds_per_trial = report.seconds / report.trials
+        if self.goal.survive == "none":
+            # These trials moved no pod, so they say nothing of the pace on a fleet that moves most of them.
+            runner = self.simulator.runner(replace(transition, reach="fromScratch"), "none")
+            self._seconds_per_trial = runner.run(rules, self.seeds.fresh(1)).seconds
         has_pending = any(event == REACH for _, event in report.failures)
         covers_all_nodes = sum(options.today.values()) == cluster.today_size and without_headroom is None
         if has_pending or (report.failures and self._seconds_per_trial < _OWN_RULES_SHARE * budget.remaining):
