@@ -129,7 +129,7 @@ def _on_shared_volumes(cluster: SimulatedCluster) -> Iterator[str]:
         if strategy.kind != "rolling" or first == end or strategy.limits(end - first)[1]:
             continue
         for key in cluster.classes[first].claims:
-            if set(storage.claims[key].spec.access_modes) == {"ReadWriteOnce"} and storage.attachment(key):
+            if storage.attachment(key) and set(storage.claims[key].spec.access_modes) == {"ReadWriteOnce"}:
                 yield (
                     f"{name} keeps its old pod until the new one is ready, but only one node can attach "
                     f"{key}; its rollout hangs if the new pod gets another node, so use the strategy Recreate"

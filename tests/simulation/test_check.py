@@ -134,6 +134,12 @@ def test_a_surge_on_a_volume_for_one_node_is_noted():
     assert planner.check([*others, with_spec(app, strategy={"type": "Recreate"})]).notes == []
 
 
+def test_a_pod_whose_claim_is_missing_is_at_risk():
+    volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "absent"}}]
+    waiting = pod("app", owner="ReplicaSet/app", volumes=volumes)
+    assert risks([*nodes(2), waiting]) == [("app", "reach", 1)]
+
+
 def test_few_trials_are_not_called_safe():
     text = planner.check([*nodes(2), pod("app")], trials=5).render()
     assert text.startswith("Inconclusive")
