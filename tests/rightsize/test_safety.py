@@ -105,6 +105,21 @@ def test_a_fleet_that_is_not_safe_is_refused_everywhere(packplan, save, tmp_path
         assert "not safe" in done.stdout + done.stderr
 
 
+def test_nodes_are_not_piled_up_for_a_failure_that_they_cannot_cure():
+    """The tainted pool's zone counts for the spread, and no node there takes the pods."""
+    main = {"name": "main", "types": "m6i.large", "zones": ZONES[:2]}
+    batch = {
+        "name": "batch",
+        "types": "m6i.large",
+        "zones": ZONES[2:],
+        "min": 1,
+        "taints": ["a=b:NoSchedule"],
+    }
+    plan = rightsize([workload("web", 4, topologySpreadConstraints=[spread("web")])], pools=[main, batch])
+    assert (plan.ok, plan.trial.excused) == (False, [])
+    assert len(plan.nodes) < 100
+
+
 def cheapest_by_enumeration(requests, machines):
     """`requests` are pairs of CPUs and GiB, and `machines` have a price as well."""
 

@@ -11,6 +11,8 @@ from planner.planning.node_set.parts import Part
 
 # Each set of groups adds a row for each resource. Beyond the sets that hold the most pods, trials can decide.
 _MOST_SETS = 48
+# Two nodes for each pod are enough for a full surge or a lost zone. Far past that, more nodes cure nothing.
+_MOST_NODES_PER_POD, _MOST_SPARE_NODES = 4, 64
 
 
 class Screen:
@@ -35,6 +37,9 @@ class Screen:
             needed.append(asked[is_confined[which.ravel()]].sum(axis=0))
         self._offered, self._needed = np.hstack(offered), np.concatenate(needed)
         self._types_in_first: Counter[str] = Counter()
+        given = sum(options.today.values()) + sum(limit.least for limit in options.restrictions.limits)
+        pods = int(demand.counts[part.shapes].sum())
+        self._most_nodes = given + _MOST_NODES_PER_POD * pods + _MOST_SPARE_NODES
 
     def admit(self, fleet: Fleet) -> None:
         """Ask no more of any fleet than this one has, because it stands although some pods may not fit."""
@@ -53,6 +58,8 @@ class Screen:
     def keeps_rules(self, fleet: Fleet) -> bool:
         """Return whether the fleet keeps every restriction but that on types."""
         options, may_drain = self._options, self._options.restrictions.may_drain
+        if sum(fleet.values()) > self._most_nodes:
+            return False
         if not options.keeps_limits(fleet, self._part.groups) or options.uncovered_zones(fleet):
             return False
         if may_drain is None:

@@ -120,8 +120,9 @@ def fleet_violations(plan: Plan, framework: Framework, running: Collection[str])
             Violation(rule="pool", message=f"{limit.pool}: {text}") for text in _broken(limit, members)
         )
     usual = () if basis is None or basis.pool_limits else basis.zones or ()
+    zones = {node.name: usual for node in state.nodes if node.name not in running} | zones
     placed = {pod.cls: pod for pod in state.node_of if pod.node is None}
-    for thin in thin_spreads(framework, placed, lambda node: zones.get(node.name, usual)):
+    for thin in thin_spreads(framework, placed, lambda node: zones.get(node.name, ())):
         if zone := thin.crowded(framework):
             pod = min(placed[cls].key for cls in thin.carriers)
             message = f"{zone} has more than {thin.most} of its kind, while a zone on offer has no node"
